@@ -1,0 +1,24 @@
+PYTHON ?= python3
+UV := .tools/bin/uv
+RUN := $(UV) run --frozen --python $(PYTHON)
+
+.PHONY: run test lint bench
+
+run: $(UV)
+	$(RUN) --no-dev heatlink serve --demo $(ARGS)
+
+test: lint
+	$(RUN) pytest -n 2 $(ARGS)
+
+lint: $(UV)
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+bench: $(UV)
+	$(RUN) --group bench python -m benchmarks $(ARGS)
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

@@ -1,0 +1,1 @@
+"""Live recommendations by biased heat conduction, and Boolean matrix factorization."""

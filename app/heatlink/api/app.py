@@ -1,0 +1,115 @@
+"""The ASGI application."""
+
+import asyncio
+import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
+
+from heatlink.api import metrics
+from heatlink.api.access import Access
+from heatlink.api.gateway import Gateway
+from heatlink.api.problems import handle_errors
+from heatlink.api.routes import datasets, health, items, links, recommendations
+from heatlink.datasets.service import Service
+from heatlink.logs import configure_logging
+from heatlink.schemas.common import Problem
+from heatlink.settings import Settings
+
+MAX_JSON_BYTES = 16 << 20
+ROUTERS = [
+    recommendations.router,
+    links.router,
+    items.router,
+    datasets.router,
+    health.public,
+    health.router,
+]
+
+
+def create_app() -> ASGIApp:
+    settings = Settings()
+    configure_logging(settings.log_level)
+    app: ASGIApp = Gateway(create_api(settings), Access(settings))
+    if settings.cors_origins:
+        app = CORSMiddleware(
+            app,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["Authorization", "Content-Type", "Idempotency-Key", "X-Request-ID"],
+            expose_headers=["Location", "Retry-After", "X-Request-ID"],
+            max_age=3600,
+        )
+    return app
+
+
+def create_api(settings: Settings) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
+        service = Service(settings)
+        _drain_on_signals(service)
+        measuring = asyncio.create_task(_keep_measuring(service))
+        yield {"service": service}
+        measuring.cancel()
+        service.stop()
+
+    app = FastAPIOffline(
+        title="Heatlink",
+        version=version("heatlink"),
+        summary="Live recommendations by biased heat conduction, and Boolean matrix factorization.",
+        redoc_url=None,
+        lifespan=lifespan,
+        redirect_slashes=False,
+        max_body_size=MAX_JSON_BYTES,
+        generate_unique_id_function=lambda route: route.name,
+        separate_input_output_schemas=False,
+        swagger_ui_parameters={"validatorUrl": None},
+        # Spans would carry paths, and with them users' ids.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    handle_errors(app)
+    for router in ROUTERS:
+        app.include_router(router)
+    _complete_the_document(app)
+    return app
+
+
+def _complete_the_document(app: FastAPI) -> None:
+    """Add what the gateway does, which FastAPI cannot see."""
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        document = generate()
+        components = document["components"]
+        components["schemas"]["Problem"] = Problem.model_json_schema()
+        components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        for operations in document["paths"].values():
+            for operation in operations.values():
+                if "401" in operation["responses"]:
+                    operation["security"] = [{"key": []}]
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _drain_on_signals(service: Service) -> None:
+    """Uvicorn finishes open requests. Long polls need telling, so that they end early."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+
+        def drain(*arguments: Any, stop: Any = signal.getsignal(number)) -> None:  # noqa: B008
+            service.draining = True
+            stop(*arguments)
+
+        signal.signal(number, drain)
+
+
+async def _keep_measuring(service: Service) -> None:
+    while True:
+        metrics.measure(service)
+        await asyncio.sleep(1)

@@ -1,0 +1,36 @@
+"""Liveness, readiness and metrics."""
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from heatlink.api import metrics
+from heatlink.api.problems import documented
+from heatlink.api.routing import Call, new_router
+from heatlink.errors import Unavailable
+
+public = APIRouter(tags=["Operation"], responses=documented(403))
+router = new_router("Operation", "")
+
+
+@public.get("/healthz")
+async def check_health() -> dict[str, str]:
+    """200 while the process runs."""
+    return {"status": "ok"}
+
+
+@public.get("/readyz", responses=documented(503))
+async def check_readiness(request: Request) -> dict[str, str]:
+    """200 once requests are served at full speed, and while the database can be followed."""
+    service = request.state.service
+    if reason := "Shutting down." if service.draining else service.registry.why_not_ready():
+        raise Unavailable(reason)
+    return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def get_metrics(call: Call) -> Response:
+    """Prometheus metrics."""
+    metrics.measure(call.service)
+    return Response(
+        await call.service.blocking.run(metrics.exposition), media_type=CONTENT_TYPE_LATEST
+    )

@@ -1,0 +1,124 @@
+"""Links, and the users who have them."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import Query
+
+from heatlink import times
+from heatlink.api.access import Role
+from heatlink.api.routing import Call, ItemId, Name, UserId, new_router, open_to
+from heatlink.datasets import browse, edits
+from heatlink.errors import Forbidden
+from heatlink.schemas.common import KeyPaging, Search, Versioned
+from heatlink.schemas.datasets import (
+    Added,
+    LinkDeletion,
+    LinkPage,
+    Merge,
+    NewLinks,
+    Removed,
+    UserPage,
+)
+from heatlink.store import links
+
+router = new_router("Links")
+
+CLOCK_SKEW = 300 * times.SECOND
+
+
+@router.post("/links", response_model=Added)
+@open_to(Role.USER)
+async def add_links(call: Call, dataset: Name, body: NewLinks) -> Any:
+    """Add links, all or none. They count for every user as soon as this answers."""
+    live = await call.dataset(dataset, *{link.user for link in body.links})
+    now = times.now()
+    rows = [
+        (link.user, link.item, times.to_micros(link.timestamp) if link.timestamp else now)
+        for link in body.links
+    ]
+    # One link from the future would move everybody's window of recent links.
+    if call.caller.role is Role.USER and any(at > now + CLOCK_SKEW for _, _, at in rows):
+        raise Forbidden("A user token cannot add a link with a timestamp in the future.")
+    call.access.meter(call.caller, len(rows))
+    added, version = await call.service.writer.add_links(live, rows)
+    return {"added": added, "existing": len(rows) - added, "version": version}
+
+
+@router.post("/links/delete", response_model=Removed)
+@open_to(Role.USER)
+async def delete_links(call: Call, dataset: Name, body: LinkDeletion) -> Any:
+    """Delete the links given, all or none; or, in steps, every link last seen before a time."""
+    if body.before is None:
+        return await _delete(call, dataset, [(link.user, link.item) for link in body.links or ()])
+    if call.caller.role is not Role.ADMIN:
+        raise Forbidden("Deleting by time needs the admin key.")
+    live, before = await call.dataset(dataset), times.to_micros(body.before)
+    state = await call.service.blocking.run(live.current)
+    total, version = 0, state.version
+    for users in links.user_ranges(
+        len(state.graph.users.spans), state.graph.links, edits.LINKS_PER_STEP
+    ):
+        step = partial(edits.delete_old_links, user_keys=users, before=before)
+        removed, version = await call.service.writer.run(live, step)
+        total += removed
+    return {"removed": total, "version": version}
+
+
+@router.delete("/users/{user:id}/links/{item:id}", response_model=Removed)
+@open_to(Role.USER)
+async def delete_link(call: Call, dataset: Name, user: UserId, item: ItemId) -> Any:
+    """Delete one link."""
+    return await _delete(call, dataset, [(user, item)])
+
+
+@router.get("/users/{user:id}/links", response_model=LinkPage)
+@open_to(Role.USER)
+async def list_links(
+    call: Call, dataset: Name, user: UserId, paging: Annotated[KeyPaging, Query()]
+) -> Any:
+    """A user's links, in the order in which the items became known."""
+    live = await call.dataset(dataset, user)
+    rows = await call.service.read(
+        lambda conn: links.page_of_user(conn, live.key, user, paging.after, paging.limit + 1)
+    )
+    page = [
+        {"user": user, "item": item, "title": title}
+        | {"first_at": times.from_micros(first), "last_at": times.from_micros(last)}
+        for _, item, title, first, last in rows[: paging.limit]
+    ]
+    return {"links": page, "next": str(rows[-2][0]) if len(rows) > len(page) else None}
+
+
+@router.get("/users", response_model=UserPage)
+async def list_users(call: Call, dataset: Name, search: Annotated[Search, Query()]) -> Any:
+    """Users, or those whose id contains `q`."""
+    state = await call.service.state(await call.dataset(dataset))
+    users, cursor = await call.service.computing.run(lambda: browse.search_users(state, search))
+    return {"users": users, "next": cursor}
+
+
+@router.delete("/users/{user:id}", response_model=Removed)
+async def delete_user(call: Call, dataset: Name, user: UserId) -> Any:
+    """Delete a user's links, and erase the id."""
+    live = await call.dataset(dataset)
+    removed, version = await call.service.writer.run(live, lambda e: edits.delete_user(e, user))
+    return {"removed": removed, "version": version}
+
+
+@router.post("/users/{user:id}/merge", response_model=Versioned)
+async def merge_user(call: Call, dataset: Name, user: UserId, merge: Merge) -> Any:
+    """Move a visitor's links to the user as whom they have signed in."""
+    live = await call.dataset(dataset)
+    _, version = await call.service.writer.run(
+        live, lambda e: edits.merge_users(e, user, merge.into)
+    )
+    return {"version": version}
+
+
+async def _delete(call: Call, name: str, pairs: Sequence[tuple[str, str]]) -> Any:
+    live = await call.dataset(name, *{user for user, _ in pairs})
+    call.access.meter(call.caller, len(pairs))
+    removed, version = await call.service.writer.run(live, lambda e: edits.delete_links(e, pairs))
+    return {"removed": removed, "version": version}

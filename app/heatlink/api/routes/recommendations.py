@@ -1,0 +1,101 @@
+"""Lists for a user, a basket, a batch of users, an item, or everybody."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import Query, Response
+
+from heatlink.api.access import Role
+from heatlink.api.routing import Call, ItemId, Name, UserId, json_response, new_router, open_to
+from heatlink.datasets.recommender import BASKET_SCORING, Recommender
+from heatlink.datasets.state import State
+from heatlink.diffusion.chain import OverBudget
+from heatlink.diffusion.kernels import UNLIMITED
+from heatlink.schemas.recommendations import (
+    Basket,
+    Batch,
+    BatchResults,
+    Options,
+    PopularOptions,
+    Recommendations,
+)
+
+router = new_router("Recommendations")
+Work = Callable[[State, int], dict[str, Any]]
+
+
+@router.get("/users/{user:id}/recommendations", response_model=Recommendations)
+@open_to(Role.USER)
+async def recommend(
+    call: Call, dataset: Name, user: UserId, options: Annotated[Options, Query()]
+) -> Response:
+    """A user's top items, from every link so far. An unknown user gets popular items."""
+    return await _answer(call, dataset, user, options, list_for_user(user, options))
+
+
+@router.post("/recommendations", response_model=Recommendations)
+@open_to(Role.READ, Role.USER)
+async def recommend_for_basket(call: Call, dataset: Name, basket: Basket) -> Response:
+    """Top items for a basket or a visit, or for a user named in the body. Stores nothing."""
+    if basket.items is None:
+        work = list_for_user(basket.user, basket)
+    else:
+        work = _list_for_items(basket.items, basket.user, basket)
+    return await _answer(call, dataset, basket.user, basket, work)
+
+
+@router.post("/recommendations/batch", response_model=BatchResults)
+@open_to(Role.READ)
+async def recommend_batch(call: Call, dataset: Name, batch: Batch) -> Response:
+    """Many users' lists, all from one version."""
+
+    def work(state: State, budget: int) -> dict[str, Any]:
+        if budget != UNLIMITED:
+            raise OverBudget
+        lists = Recommender(state, batch)
+        results = [{"user": user, "items": lists.for_user(user)} for user in batch.users]
+        return {"results": results, **lists.stated}
+
+    return await _answer(call, dataset, None, batch, work)
+
+
+@router.get("/items/{item:id}/similar", response_model=Recommendations)
+@open_to(Role.USER)
+async def similar_items(
+    call: Call, dataset: Name, item: ItemId, options: Annotated[Options, Query()]
+) -> Response:
+    """The items that this one's users also have. The default is `bhc` at λ = 0.25."""
+    return await _answer(call, dataset, None, options, _list_for_items([item], None, options))
+
+
+@router.get("/popular", response_model=Recommendations)
+@open_to(Role.USER)
+async def popular_items(
+    call: Call, dataset: Name, listing: Annotated[PopularOptions, Query()]
+) -> Response:
+    """Items by their links in the `recent_days` up to the newest link, then by degree."""
+    options = Options.model_construct(**dict(listing), algorithm="popular")
+    return await _answer(call, dataset, None, options, list_for_user(None, options))
+
+
+def list_for_user(user: str | None, options: Options) -> Work:
+    def work(state: State, budget: int) -> dict[str, Any]:
+        lists = Recommender(state, options)
+        return {"items": lists.for_user(user, budget), **lists.stated}
+
+    return work
+
+
+def _list_for_items(items: list[str], user: str | None, options: Options) -> Work:
+    def work(state: State, budget: int) -> dict[str, Any]:
+        lists = Recommender(state, options, BASKET_SCORING)
+        return {"items": lists.for_items(items, user, budget), **lists.stated}
+
+    return work
+
+
+async def _answer(
+    call: Call, name: str, user: str | None, options: Options, work: Work
+) -> Response:
+    live = await call.dataset(name, user)
+    return json_response(await call.service.query(live, options.min_version, work))

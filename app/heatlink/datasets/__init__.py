@@ -1,0 +1,1 @@
+"""Live datasets: ids, the write path, and following the change log."""

@@ -1,0 +1,126 @@
+"""One version of a dataset's items: ids, fields, and which of them may be listed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from heatlink.arrays import Array
+from heatlink.datasets.vocabulary import Vocabulary
+from heatlink.graph.adjacency import NO_KEYS, as_keys
+from heatlink.graph.versioned import VersionedArray, VersionedDict
+
+MAX_KEPT_MASKS = 32
+
+
+class Details(NamedTuple):
+    title: str | None = None
+    categories: Sequence[str] | None = None
+    hidden: bool | None = None
+    attributes: dict[str, Any] | None = None
+
+
+NO_DETAILS = Details()
+
+
+class Catalogue:
+    def __init__(
+        self,
+        names: Vocabulary,
+        details: VersionedDict[int, Details],
+        members: VersionedDict[str, Array],
+        visible: VersionedArray,
+    ) -> None:
+        self.names = names
+        self.details = details
+        self._members = members
+        self._visible_versions = visible
+        self.visible = visible.current
+        """By key: neither hidden nor deleted."""
+        self._masks: dict[tuple[str, ...], Array] = {}
+
+    @classmethod
+    def of(cls, size: int, rows: Iterable[Any]) -> Catalogue:
+        """`rows` are those of the items table, and `size` is one more than the highest key."""
+        ids, details = _parse(rows)
+        members = _by_category(details.items())
+        visible = np.zeros(size, bool)
+        visible[_visible(ids, details)] = True
+        return cls(
+            Vocabulary.of(ids),
+            VersionedDict(details),
+            VersionedDict({name: as_keys(keys) for name, keys in members.items()}),
+            VersionedArray(visible),
+        )
+
+    def updated(self, size: int, changed: Sequence[int], rows: Iterable[Any]) -> Catalogue:
+        """The next version. A changed key that has no row has been deleted."""
+        ids, details = _parse(rows)
+        former = {key: found for key in changed if (found := self.details.get(key))}
+        left, joined = _by_category(former.items()), _by_category(details.items())
+        members: dict[str, Array | None] = {}
+        for name in left.keys() | joined.keys():
+            if left[name] != joined[name]:
+                kept = self.members(name)[~np.isin(self.members(name), left[name])]
+                keys = np.concatenate((kept, as_keys(joined[name])))
+                members[name] = keys if len(keys) else None
+        keys = as_keys(changed)
+        visible = self._visible_versions.edit(size, keys)
+        visible[keys] = False
+        visible[_visible(ids, details)] = True
+        return Catalogue(
+            self.names.updated(changed, ids),
+            self.details.updated(dict.fromkeys(former) | details),
+            self._members.updated(members),
+            self._visible_versions,
+        )
+
+    def describe(self, key: int) -> Details:
+        return self.details.get(key) or NO_DETAILS
+
+    def members(self, category: str) -> Array:
+        keys = self._members.get(category)
+        return NO_KEYS if keys is None else keys
+
+    def listable(self, categories: Sequence[str], only: Sequence[str] | None) -> Array:
+        """By key: visible, in one of the categories if any are named, and in `only` if given."""
+        mask = self.visible
+        if categories:
+            name = tuple(categories)
+            if (kept := self._masks.get(name)) is None:
+                if len(self._masks) >= MAX_KEPT_MASKS:
+                    self._masks.clear()
+                keys = np.concatenate([self.members(category) for category in categories])
+                kept = self._masks[name] = _restricted(mask, keys)
+            mask = kept
+        return mask if only is None else _restricted(mask, self.names.known(only))
+
+
+def _restricted(mask: Array, keys: Array) -> Array:
+    restricted = np.zeros(len(mask), bool)
+    restricted[keys] = mask[keys]
+    return restricted
+
+
+def _parse(rows: Iterable[Any]) -> tuple[dict[int, str], dict[int, Details]]:
+    ids, details = {}, {}
+    for key, id_, *fields in rows:
+        ids[key] = id_
+        if any(fields):
+            details[key] = Details(*fields)
+    return ids, details
+
+
+def _visible(ids: dict[int, str], details: dict[int, Details]) -> Array:
+    return as_keys([key for key in ids if not details.get(key, NO_DETAILS).hidden])
+
+
+def _by_category(details: Iterable[tuple[int, Details]]) -> defaultdict[str, list[int]]:
+    members = defaultdict(list)
+    for key, found in details:
+        for category in found.categories or ():
+            members[category].append(key)
+    return members

@@ -1,0 +1,97 @@
+"""What each kind of write does inside its transaction."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from heatlink.datasets.live import LiveDataset
+from heatlink.schemas.datasets import DatasetPatch, ItemFields
+from heatlink.store import erasures, ids, links
+from heatlink.store.log import Edit
+from heatlink.store.tables import items, users
+from heatlink.times import NO_TIME
+
+LinkRequest = Sequence[tuple[str, str, int]]
+"""Links as (user, item, time)."""
+
+LINKS_PER_STEP = 10_000
+
+
+def add_links(edit: Edit, requests: Sequence[LinkRequest]) -> list[int]:
+    """Returns how many links each request was the first to add."""
+    first_new_user = edit.next_key["users"]
+    given = [link for request in requests for link in request]
+    user_keys = ids.ensure_keys(edit, users, [link[0] for link in given])
+    item_keys = ids.ensure_keys(edit, items, [link[1] for link in given])
+    rows = [(user_keys[user] << 32 | item_keys[item], at, at) for user, item, at in given]
+    new = set(links.add(edit, np.array(rows, np.int64).reshape(-1, 3), first_new_user).tolist())
+    counts, start = [], 0
+    for request in requests:
+        before = len(new)
+        new.difference_update(row[0] for row in rows[start : start + len(request)])
+        counts.append(before - len(new))
+        start += len(request)
+    return counts
+
+
+def delete_links(edit: Edit, pairs: Sequence[tuple[str, str]]) -> int:
+    user_keys = ids.find_keys(edit, users, {user for user, _ in pairs})
+    item_keys = ids.find_keys(edit, items, {item for _, item in pairs})
+    known = [
+        user_keys[u] << 32 | item_keys[i] for u, i in pairs if u in user_keys and i in item_keys
+    ]
+    return links.remove(edit, links.find(edit, np.array(known, np.int64)))
+
+
+def delete_old_links(edit: Edit, user_keys: range, before: int) -> int:
+    stored = links.of_users(edit, user_keys)
+    return links.remove(edit, stored[(stored[:, 2] != NO_TIME) & (stored[:, 2] < before)])
+
+
+def delete_user(edit: Edit, user: str) -> int:
+    erasures.remember(edit, user)
+    key = ids.find_keys(edit, users, [user]).get(user)
+    return 0 if key is None else links.remove(edit, links.of_users(edit, range(key, key + 1)))
+
+
+def delete_item(edit: Edit, dataset: LiveDataset, item: str) -> tuple[int, bool]:
+    """Remove a step's worth of links; with the last, the item. Returns (removed, finished)."""
+    state = dataset.current()  # final, since this transaction holds the dataset's lock
+    key = state.items.names.keys.get(item)
+    if key is None:
+        return 0, True
+    holders = state.graph.items.of(key)
+    pairs = holders[:LINKS_PER_STEP].astype(np.int64) << 32 | key
+    removed = links.remove(edit, links.find(edit, pairs))
+    if finished := len(holders) <= LINKS_PER_STEP:
+        ids.delete_item(edit, key)
+    return removed, finished
+
+
+def merge_users(edit: Edit, visitor: str, into: str) -> None:
+    key = ids.find_keys(edit, users, [visitor]).get(visitor)
+    if key is not None and visitor != into:
+        moved = links.of_users(edit, range(key, key + 1))
+        links.remove(edit, moved)
+        moved[:, 0] = (
+            ids.ensure_keys(edit, users, [into])[into] << 32 | moved[:, 0] & links.ITEM_MASK
+        )
+        links.add(edit, moved)
+
+
+def update_items(edit: Edit, updates: Sequence[ItemFields]) -> None:
+    fields: dict[str, dict[str, Any]] = {}
+    for update in updates:
+        given = {name: getattr(update, name) for name in update.model_fields_set - {"id"}}
+        fields.setdefault(update.id, {}).update(given)
+    ids.describe_items(edit, fields)
+
+
+def configure(edit: Edit, patch: DatasetPatch) -> None:
+    settings = edit.settings | patch.model_dump(exclude={"defaults"}, exclude_none=True)
+    if patch.defaults is not None:
+        settings |= {"defaults": patch.defaults.resolved(), "auto_tune": False, "tuning": None}
+    elif patch.auto_tune and not edit.settings["auto_tune"]:
+        settings["tuning"] = None  # so that a tuning is due
+    edit.configure(settings)

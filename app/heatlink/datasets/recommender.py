@@ -1,0 +1,87 @@
+"""Lists in the caller's terms: ids and options in, titled items out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from heatlink.arrays import Array
+from heatlink.datasets.state import State
+from heatlink.diffusion import chain
+from heatlink.diffusion.chain import Ranking
+from heatlink.diffusion.family import formula_of
+from heatlink.diffusion.kernels import UNLIMITED
+from heatlink.diffusion.layout import Candidates
+from heatlink.graph.adjacency import NO_KEYS
+from heatlink.schemas.recommendations import Options
+
+# A single source item is noisy, so similar items and baskets lean further towards popular items.
+BASKET_SCORING = {"algorithm": "bhc", "lambda": 0.25}
+
+
+class Recommender:
+    """One set of options, prepared against one state, for any number of lists."""
+
+    def __init__(self, state: State, options: Options, defaults: Mapping[str, Any] | None = None):
+        self.state, self.options = state, options
+        scoring = options.resolved() if options.given() else defaults or state.settings["defaults"]
+        self.stated = {"algorithm": None, "lambda": None, **scoring, "version": state.version}
+        """What an answer says besides its items."""
+        self._formula = formula_of(scoring)
+        self._listable = state.items.listable(options.category, options.only)
+        self._stamp = (
+            state.stamp(tuple(options.category)) if options.only is None else chain.new_stamp()
+        )
+        self._excluded = state.items.names.known(options.exclude) if options.exclude else NO_KEYS
+
+    def for_user(self, user: str | None, budget: int = UNLIMITED) -> list[dict[str, Any]]:
+        links = self.state.links_of(user)
+        return self._listed(links, links, budget)
+
+    def for_items(self, items: list[str], user: str | None, budget: int) -> list[dict[str, Any]]:
+        sources = self.state.items.names.known(items)
+        return self._listed(sources, np.concatenate((sources, self.state.links_of(user))), budget)
+
+    def rank(
+        self, view: chain.View, sources: Array, linked: Array, budget: int = UNLIMITED
+    ) -> Ranking:
+        """The page, as keys."""
+        options, excluded = self.options, self._excluded
+        if not options.include_linked:
+            excluded = np.concatenate((linked, excluded)) if len(excluded) else linked
+        among = Candidates(self._listable, self._stamp, excluded, options.min_degree)
+        count = options.offset + options.limit
+        ranking = chain.rank(view, sources, self._formula, among, count, options.fill, budget)
+        if options.offset:
+            return Ranking(ranking.items[options.offset :], ranking.scores[options.offset :])
+        return ranking
+
+    def _listed(self, sources: Array, linked: Array, budget: int) -> list[dict[str, Any]]:
+        options, view, catalogue = self.options, self.state.view(), self.state.items
+        items, scores = self.rank(view, sources, linked, budget)
+        keys, id_of, describe = items.tolist(), catalogue.names.ids.get, catalogue.describe
+        listed: list[dict[str, Any]] = [
+            {"id": id_of(key), "score": score, "source": "diffusion", "title": describe(key).title}
+            for key, score in zip(keys, scores.tolist(), strict=False)
+        ]
+        for key in keys[len(scores) :]:
+            listed.append(
+                {"id": id_of(key), "score": 0, "source": "popular", "title": describe(key).title}
+            )
+        if options.explain:
+            because, shares = chain.reasons(view, sources, self._formula, items[: len(scores)])
+            reasons = zip(because.tolist(), shares.tolist(), strict=True)
+            for entry in listed:
+                entry["because"] = [
+                    {"id": id_of(key), "title": describe(key).title, "share": share}
+                    for key, share in zip(*next(reasons, ()), strict=True)
+                    if share
+                ]
+        if options.with_attributes:
+            for key, entry in zip(keys, listed, strict=True):
+                details = describe(key)
+                entry |= {
+                    "categories": details.categories or [],
+                    "attributes": details.attributes or {},
+                }
+        return listed

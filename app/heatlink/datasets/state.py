@@ -1,0 +1,143 @@
+"""A dataset in memory: loaded from one database snapshot, then advanced by its log."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection
+
+from heatlink.arrays import Array
+from heatlink.datasets.catalogue import Catalogue
+from heatlink.datasets.vocabulary import Vocabulary
+from heatlink.diffusion.chain import View, new_stamp
+from heatlink.diffusion.engine import Engine
+from heatlink.graph.adjacency import NO_KEYS, Graph, Snapshot
+from heatlink.graph.timeline import Timeline, as_events
+from heatlink.store import ids, links, tables
+from heatlink.store.datasets import DatasetRow
+from heatlink.store.dialects import Dialect
+from heatlink.store.log import Change
+
+NEW_SETTINGS: dict[str, Any] = {
+    "defaults": {"algorithm": "bhc", "lambda": 0.5},
+    "auto_tune": True,
+    "recent_days": 7,
+    "tuning": None,
+}
+
+
+@dataclass(slots=True)
+class State:
+    """One version of a dataset. Nothing that a reader gets from it ever changes."""
+
+    version: int
+    settings: dict[str, Any]
+    users: Vocabulary
+    items: Catalogue
+    graph: Snapshot
+    recent: Array
+    engine: Engine
+    timeline: Timeline
+    stamps: dict[tuple[str, ...], int] = field(default_factory=dict)
+
+    def view(self) -> View:
+        """Hold the engine's gate while the view is in use."""
+        return View(self.graph, self.recent, self.engine.cached(self.graph))
+
+    def links_of(self, user: str | None) -> Array:
+        key = None if user is None else self.users.keys.get(user)
+        return NO_KEYS if key is None else self.graph.users.of(key)
+
+    def stamp(self, categories: tuple[str, ...]) -> int:
+        """Names this version's degrees together with the items in these categories."""
+        stamp = self.stamps.get(categories)
+        if stamp is None:
+            stamp = new_stamp()
+            if len(self.stamps) < 100:
+                self.stamps[categories] = stamp
+        return stamp
+
+
+def load(dialect: Dialect, conn: Connection, row: DatasetRow) -> State:
+    users, items = np.empty((2, row.link_count), np.uint32)
+    events = np.empty(row.link_count, np.int64)
+    count = timed = 0
+    for part in links.scan(dialect, conn, row, ["last_at"]):
+        span = slice(count, count := count + len(part))
+        users[span], items[span] = _ends(part)
+        found = _events(part)
+        events[timed : timed + len(found)] = found
+        timed += len(found)
+    events = events[:timed]
+    events.sort()
+    engine = Engine(Graph((row.user_keys, row.item_keys), users, items))
+    del users, items
+    timeline = Timeline(row.item_keys, events, row.settings["recent_days"])
+    return State(
+        row.version,
+        row.settings,
+        Vocabulary.of(dict(ids.read_rows(conn, tables.users, row.key, range(row.user_keys)))),
+        Catalogue.of(
+            row.item_keys, ids.read_rows(conn, tables.items, row.key, range(row.item_keys))
+        ),
+        engine.graph.snapshot,
+        timeline.recent,
+        engine,
+        timeline,
+    )
+
+
+@dataclass(slots=True)
+class News:
+    """All that takes a state to the version of `row`, read in one database snapshot."""
+
+    row: DatasetRow
+    changes: list[Change]
+    user_keys: list[int]
+    user_ids: dict[int, str]
+    item_keys: list[int]
+    item_rows: list[Any]
+
+    @classmethod
+    def read(cls, conn: Connection, row: DatasetRow, changes: list[Change]) -> News:
+        users = sorted({key for change in changes for key in change.users.tolist()})
+        items = sorted({key for change in changes for key in change.items.tolist()})
+        user_ids = dict(ids.read_rows(conn, tables.users, row.key, users))
+        item_rows = list(ids.read_rows(conn, tables.items, row.key, items))
+        return cls(row, changes, users, user_ids, items, item_rows)
+
+
+def advance(state: State, news: News) -> State:
+    """The next state. `state` must be the newest, and stays readable."""
+    row, engine, timeline = news.row, state.engine, state.timeline
+    shape = row.user_keys, row.item_keys
+    for change in news.changes:
+        if len(change.removed):
+            engine.remove(*_ends(change.removed))
+        if len(change.added) or len(change.users) or len(change.items):
+            engine.add(shape, *_ends(change.added))
+    gained = [part for c in news.changes for part in (c.added, c.retimed[:, ::2])]
+    lost = [part for c in news.changes for part in (c.removed, c.retimed[:, :2])]
+    timeline.update(
+        row.item_keys,
+        _events(np.concatenate(gained)),
+        _events(np.concatenate(lost)),
+        row.settings["recent_days"],
+    )
+    users, items = state.users, state.items
+    if news.user_keys:
+        users = users.updated(news.user_keys, news.user_ids)
+    if news.item_keys:
+        items = items.updated(row.item_keys, news.item_keys, news.item_rows)
+    graph = engine.graph.snapshot
+    return State(row.version, row.settings, users, items, graph, timeline.recent, engine, timeline)
+
+
+def _ends(rows: Array) -> tuple[Array, Array]:
+    return (rows[:, 0] >> 32).astype(np.uint32), rows[:, 0].astype(np.uint32)
+
+
+def _events(rows: Array) -> Array:
+    return as_events(rows[:, 0] & links.ITEM_MASK, rows[:, 1])

@@ -1,0 +1,265 @@
+"""Dense rows of C = Aᵀ·diag(1/k)·A for the items that are dearest to walk.
+
+C depends on no request, so one copy serves every λ. A changed user would touch k² of its cells.
+A write therefore only notes the user's former links; queries correct for the difference, and a
+background thread folds it in later.
+"""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from heatlink.arrays import Array, kernel
+from heatlink.diffusion.family import Formula
+from heatlink.diffusion.kernels import GRID, heat_of
+from heatlink.diffusion.layout import NO_CACHE, Cached, scratch_for
+from heatlink.graph.adjacency import Snapshot
+from heatlink.graph.rows import Rows
+
+EXACT_BYTES, LOOSE_BYTES = 10, 2
+# Where not every row can be exact, the exact ones get this share of the budget.
+EXACT_SHARE = 0.3
+# A loose row's diagonal, its largest cell, starts with room to grow.
+LOOSE_DIAGONAL, LOOSE_MAX = 24_000, 65_535
+# Adding a row costs about as much as visiting this share of its length in links.
+ROW_COST = 0.4
+CELLS_PER_STEP = 200_000
+# Waiting lets a user's further changes share one fold, whose cost grows with the degree.
+DELAY_PER_LINK = 1e-4  # seconds
+
+
+class Stale(NamedTuple):
+    items: Array
+    """The user's links as the rows reflect them."""
+    due: float
+
+
+@dataclass(slots=True)
+class Fold:
+    """One user's change, which the rows before `next_slot` already hold."""
+
+    before: Array
+    after: Array
+    next_slot: int = 1
+
+
+class Plan(NamedTuple):
+    items: Array
+    """Those that are worth a row, best saving first."""
+    width: int
+    """The length of a row, with room for new items."""
+
+    @classmethod
+    def of(cls, graph: Snapshot) -> Plan:
+        size = len(graph.items.spans)
+        width = (size + size // 16 + 64) // 2 * 2
+        excess = _walk_costs(graph.users, graph.items) - ROW_COST * width
+        saving = excess * graph.items.degrees  # an item is a source once for each of its links
+        useful = np.flatnonzero(saving > 0)
+        return cls(useful[np.argsort(-saving[useful], kind="stable")].astype(np.uint32), width)
+
+    @property
+    def wanted_bytes(self) -> int:
+        return len(self.items) * self.width * EXACT_BYTES
+
+    def rows_within(self, budget: int) -> tuple[int, int]:
+        """How many exact rows, and how many loose ones."""
+        cells, count = budget // self.width, len(self.items)
+        affordable = (cells - LOOSE_BYTES * count) // (EXACT_BYTES - LOOSE_BYTES)
+        exact = min(max(affordable, int(EXACT_SHARE * cells) // EXACT_BYTES), count)
+        return exact, min((cells - EXACT_BYTES * exact) // LOOSE_BYTES, count - exact)
+
+
+class RowCache:
+    def __init__(self, basis: Snapshot, plan: Plan, budget: int) -> None:
+        """Rows within `budget` bytes. They reflect `basis`, and come into use one by one."""
+        self.width, self.budget = plan.width, budget
+        self.planned_links = basis.links
+        self.revision = basis.revision
+        """The rows can be corrected to this revision or any later one."""
+        self.stale: dict[int, Stale] = {}
+        self.stale_links = 0
+        self.fold: Fold | None = None
+        self._basis: Snapshot | None = basis
+        exact_rows, loose_rows = plan.rows_within(budget)
+        self._items = plan.items[: exact_rows + loose_rows]
+        self._built = 0
+        self._slots = np.zeros(self.width, np.uint32)
+        self._exact = np.zeros((exact_rows + 1, self.width))
+        self._levels = np.zeros(len(self._items) + 1, np.float32)
+        self._coarse = np.zeros((len(self._items) + 1, self.width), np.uint16)
+        self._view: tuple[int, Cached] | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return self._exact[1:].nbytes + self._coarse[1:].nbytes
+
+    @property
+    def is_built(self) -> bool:
+        return self._basis is None
+
+    def build_some(self, seconds: float) -> None:
+        basis, deadline = self._basis, time.monotonic() + seconds
+        assert basis is not None
+        scratch, recent = scratch_for(basis), np.zeros(0, np.int32)
+        while self._built < len(self._items):
+            slot, source = self._built + 1, self._items[self._built : self._built + 1]
+            if slot < len(self._exact):
+                row = self._exact[slot]
+                heat_of(basis.users, basis.items, recent, NO_CACHE, source, Formula(), scratch, row)
+                _coarsen(row, self._coarse[slot])
+                self._slots[source] = slot
+            else:
+                users = basis.items.of(source[0])
+                self._levels[slot] = _build_loose(basis.users, users, self._coarse[slot])
+                self._slots[source] = slot if self._levels[slot] else 0
+            self._built = slot
+            if time.monotonic() > deadline:
+                return
+        self._basis = None
+
+    def note(self, graph: Snapshot, users: list[int]) -> None:
+        """Remember the links that `users` have in `graph`, before they change."""
+        for user in users:
+            if user not in self.stale:
+                items = graph.users.of(user).copy()
+                self.stale[user] = Stale(items, time.monotonic() + DELAY_PER_LINK * len(items))
+                self.stale_links += len(items)
+
+    def view(self, graph: Snapshot) -> Cached:
+        """The rows with their corrections to `graph`, valid until the next fold."""
+        view = self._view
+        if view is not None and view[0] == graph.revision:
+            return view[1]
+        if graph.revision < self.revision or not len(self._items):
+            return NO_CACHE
+        terms = []
+        if self.fold is not None:
+            terms += _terms(self.fold.before, self.fold.after, self.fold.next_slot)
+        for user, stale in self.stale.copy().items():
+            terms += _terms(stale.items, graph.users.of(user), 1)
+        cached = Cached(
+            self._slots,
+            self._exact,
+            self._coarse,
+            self._levels,
+            np.cumsum([0, *(len(term[0]) for term in terms)]),
+            np.concatenate([NO_CACHE.term_items, *(term[0] for term in terms)]),
+            np.array([term[1] for term in terms], np.float64),
+            np.array([term[2] for term in terms], np.int64),
+        )
+        self._view = graph.revision, cached
+        return cached
+
+    def next_due(self, now: float) -> int | None:
+        return next((user for user, stale in self.stale.copy().items() if stale.due <= now), None)
+
+    def begin_fold(self, graph: Snapshot, user: int) -> None:
+        """Call with queries and writes both kept out."""
+        before = self.stale.pop(user).items
+        self.stale_links -= len(before)
+        self.fold = Fold(before, graph.users.of(user).copy())
+        self.revision, self._view = graph.revision, None
+
+    def fold_some(self) -> None:
+        """Call with queries kept out."""
+        fold = self.fold
+        assert fold is not None
+        items = np.union1d(fold.before, fold.after)
+        before, after = np.zeros((2, len(items)))
+        before[items.searchsorted(fold.before)] = _weight(fold.before)
+        after[items.searchsorted(fold.after)] = _weight(fold.after)
+        slots = self._slots[items]
+        rows = np.flatnonzero(slots >= fold.next_slot)
+        rows = rows[np.argsort(slots[rows])]
+        step = CELLS_PER_STEP // (len(items) + 1) + 1
+        _fold(
+            self._exact, self._coarse, self._levels, self._slots, rows[:step], items, before, after
+        )
+        if len(rows) > step:
+            fold.next_slot = int(slots[rows[step]])
+        else:
+            self.fold = None
+        self._view = None
+
+
+def _weight(items: Array) -> float:
+    return round(GRID / len(items)) / GRID if len(items) else 0.0
+
+
+def _terms(before: Array, after: Array, first_slot: int) -> list[tuple[Array, float, int]]:
+    return [(before, -_weight(before), first_slot), (after, _weight(after), first_slot)]
+
+
+@kernel
+def _walk_costs(users: Rows, items: Rows) -> Array:
+    costs = np.zeros(len(items.spans))
+    for item in range(len(costs)):
+        start = items.spans[item, 0]
+        for user in items.cells[start : start + items.spans[item, 1]]:
+            costs[item] += users.spans[user, 1] + 8
+    return costs
+
+
+@kernel
+def _round_up(value: float) -> np.uint16:
+    return np.uint16((np.float32(value).view(np.uint32) + 0xFFFF) >> 16)
+
+
+@kernel
+def _coarsen(exact: Array, coarse: Array) -> None:
+    for item in range(len(exact)):
+        coarse[item] = _round_up(exact[item])
+
+
+@kernel
+def _in_levels(weight: float, level: np.float32) -> int:
+    """Rounded up user by user, so that a user's share can be taken out again exactly."""
+    return int(np.ceil(weight / np.float64(level)))
+
+
+@kernel
+def _build_loose(users: Rows, members: Array, row: Array) -> float:
+    """Fill the row of the item that `members` have. Returns its level, or 0 if it overflows."""
+    weights = np.empty(len(members))
+    for position, user in enumerate(members):
+        weights[position] = np.rint(GRID / users.spans[user, 1]) / GRID
+    level, diagonal = np.float32(weights.sum() / LOOSE_DIAGONAL), 0
+    for position, user in enumerate(members):
+        amount, start = _in_levels(weights[position], level), users.spans[user, 0]
+        diagonal += amount
+        for item in users.cells[start : start + users.spans[user, 1]]:
+            row[item] += amount
+    return float(level) if diagonal <= LOOSE_MAX else 0.0
+
+
+@kernel
+def _fold(
+    exact: Array,
+    coarse: Array,
+    levels: Array,
+    slots: Array,
+    rows: Array,
+    items: Array,
+    before: Array,
+    after: Array,
+) -> None:
+    """`before` and `after` hold the user's weight at each of `items` that it has, else 0."""
+    for row in rows:
+        slot = slots[items[row]]
+        coarse_row = coarse[slot]
+        if slot < len(exact):
+            exact_row, had, has = exact[slot], np.sign(before[row]), np.sign(after[row])
+            for position, item in enumerate(items):
+                value = exact_row[item] + (has * after[position] - had * before[position])
+                exact_row[item], coarse_row[item] = value, _round_up(value)
+        else:
+            loss, gain = _in_levels(before[row], levels[slot]), _in_levels(after[row], levels[slot])
+            if coarse_row[items[row]] + gain - loss > LOOSE_MAX:
+                slots[items[row]] = 0  # outgrown: the item is walked from now on
+            for position, item in enumerate(items):
+                coarse_row[item] += gain * (after[position] > 0) - loss * (before[position] > 0)

@@ -1,0 +1,119 @@
+"""A graph together with its cached rows, and the background work that keeps both in shape."""
+
+import math
+import time
+
+from heatlink.arrays import Array
+from heatlink.diffusion.cache import Plan, RowCache
+from heatlink.diffusion.gate import Gate
+from heatlink.diffusion.layout import NO_CACHE, Cached
+from heatlink.graph.adjacency import Graph, Snapshot
+
+# Past this many changed users, correcting each query costs more than building the rows anew.
+MAX_STALE_USERS = 5000
+# Rows built in the middle of an import would be dropped by its next step.
+QUIET_SECONDS = 0.5
+BUILD_STEP_SECONDS = 0.02
+
+
+class Engine:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.gate = Gate()
+        self.cache: RowCache | None = None
+        self.wanted_bytes = 0
+        """What the rows would take if memory were free, as of the last plan."""
+        self._plan: Plan | None = None
+        self._dropped_at = -math.inf
+
+    def cached(self, snapshot: Snapshot) -> Cached:
+        """The cached rows as of `snapshot`. Hold the gate while they are in use."""
+        cache = self.cache
+        return NO_CACHE if cache is None else cache.view(snapshot)
+
+    def add(self, shape: tuple[int, int], users: Array, items: Array) -> None:
+        with self.graph.lock:
+            self._note(users, shape[1])
+            self.graph.add(shape, users, items)
+
+    def remove(self, users: Array, items: Array) -> None:
+        with self.graph.lock:
+            self._note(users, 0)
+            self.graph.remove(users, items)
+
+    def _note(self, users: Array, item_count: int) -> None:
+        cache, snapshot = self.cache, self.graph.snapshot
+        if cache is not None and item_count <= cache.width and len(users) <= 2 * MAX_STALE_USERS:
+            cache.note(snapshot, users.tolist())
+            backlog = cache.stale_links + len(users)
+            if len(cache.stale) <= MAX_STALE_USERS and backlog <= snapshot.links // 2 + 1000:
+                return
+        if cache is not None or len(users) > MAX_STALE_USERS:
+            self.cache, self._dropped_at = None, time.monotonic()
+
+    @property
+    def is_warm(self) -> bool:
+        cache = self.cache
+        return cache is not None and cache.is_built
+
+    def maintain(self, budget: int, now: float | None = None) -> bool:
+        """Do one short piece of upkeep, with `budget` bytes for rows. False if none was due.
+
+        One thread calls this, beside any number of readers and the writer.
+        """
+        now = time.monotonic() if now is None else now
+        cache = self.cache
+        if self.graph.is_fragmented:
+            self.graph.compact()
+        elif cache is None:
+            if now < self._dropped_at + QUIET_SECONDS:
+                return False
+            self._replan(budget)
+        elif self._is_misplanned(cache, budget):
+            self.cache = None
+        elif not cache.is_built:
+            cache.build_some(BUILD_STEP_SECONDS)
+        elif cache.fold is not None:
+            with self.gate:
+                cache.fold_some()
+        elif (user := cache.next_due(now)) is not None:
+            self._fold(cache, user)
+        else:
+            return False
+        return True
+
+    def settle(self, budget: int) -> None:
+        """Do all the upkeep now."""
+        while self.maintain(budget, now=math.inf):
+            pass
+
+    def _replan(self, budget: int) -> None:
+        """In two steps, so that the caller can set the budget by what the plan wants."""
+        plan, self._plan = self._plan, None
+        if plan is None:
+            self._plan = Plan.of(self.graph.snapshot)
+            self.wanted_bytes = self._plan.wanted_bytes
+        else:
+            with self.graph.lock:
+                if len(self.graph.snapshot.items.spans) <= plan.width:
+                    self.cache = RowCache(self.graph.snapshot, plan, budget)
+
+    def _is_misplanned(self, cache: RowCache, budget: int) -> bool:
+        grown = self.graph.snapshot.links > 1.5 * cache.planned_links + 1000
+        cramped = min(budget, self.wanted_bytes) > 2 * cache.budget
+        return grown or cramped or cache.nbytes > budget
+
+    def _fold(self, cache: RowCache, user: int) -> None:
+        # Queries wait behind the gate, so it is never held while waiting for a long write.
+        with self.gate:
+            if self.graph.lock.acquire(blocking=False):
+                try:
+                    if self.cache is cache:
+                        cache.begin_fold(self.graph.snapshot, user)
+                finally:
+                    self.graph.lock.release()
+            if cache.fold is not None:
+                cache.fold_some()
+                return
+        with self.graph.lock:
+            pass

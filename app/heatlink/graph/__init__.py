@@ -1,0 +1,1 @@
+"""The in-memory adjacency and its incremental updates."""

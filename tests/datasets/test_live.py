@@ -1,0 +1,189 @@
+"""Whatever happens to a dataset, its lists equal the dense formula."""
+
+import itertools
+import math
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
+
+from heatlink import times
+from heatlink.datasets import edits
+from heatlink.datasets.live import LiveDataset
+from heatlink.datasets.recommender import Recommender
+from heatlink.datasets.service import attempt
+from heatlink.datasets.state import NEW_SETTINGS
+from heatlink.diffusion import cache, engine
+from heatlink.diffusion.kernels import UNLIMITED
+from heatlink.graph import rows
+from heatlink.schemas.recommendations import Options
+from heatlink.store import datasets, log
+from tests.support.formula import assert_is_top, dense_scores
+
+USERS, ITEMS = [f"u{n}" for n in range(7)], [f"i{n}" for n in range(9)]
+users, items = st.sampled_from(USERS), st.sampled_from(ITEMS)
+pairs = st.lists(st.tuples(users, items), max_size=25)
+names = (f"live-{number}" for number in itertools.count())
+
+
+def new_row(db):
+    datasets.create(db, name := next(names), NEW_SETTINGS)
+    with db.snapshot() as conn:
+        return next(row for row in datasets.living(conn) if row.name == name)
+
+
+def lists(state, lambda_, who=USERS):
+    recommender = Recommender(
+        state, Options.model_validate({"lambda": lambda_, "limit": 5, "explain": True})
+    )
+    return {user: recommender.for_user(user) for user in who}
+
+
+def check(found, links, lambda_):
+    for user, listed in found.items():
+        own = {item for holder, item in links if holder == user}
+        assert_is_top(listed, dense_scores(links, own, lambda_), 5, own)
+
+
+def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monkeypatch):
+    monkeypatch.setattr(rows, "MIN_ARENA", 8)
+    monkeypatch.setattr(cache, "CELLS_PER_STEP", 10)
+    monkeypatch.setattr(edits, "LINKS_PER_STEP", 2)
+
+    class Machine(RuleBasedStateMachine):
+        @initialize(chosen=pairs, budget=st.sampled_from([0, 700, 2500, 1 << 20]))
+        def start(self, chosen, budget):
+            self.row, self.links, self.budget, self.held = new_row(db), set(), budget, None
+            self.live, self.replica = LiveDataset(db, self.row), LiveDataset(db, self.row)
+            self.add(chosen + [(user, item) for user in USERS[:4] for item in ITEMS[:3]], 0)
+            self.live.state.engine.settle(budget)
+
+        def edit(self, work, *arguments):
+            with log.editing(db, self.row.key) as edit:
+                result = work(edit, *arguments)
+            self.live.current()
+            return result
+
+        def forget(self, doomed):
+            gone = {link for link in self.links if doomed(*link)}
+            self.links = self.links - gone
+            return len(gone)
+
+        @rule(chosen=pairs, day=st.integers(0, 20))
+        def add(self, chosen, day):
+            request = [(*pair, day * 86_400 * times.SECOND) for pair in chosen]
+            assert self.edit(edits.add_links, [request]) == [len(set(chosen) - self.links)]
+            self.links = self.links | set(chosen)
+
+        @rule(chosen=pairs)
+        def delete(self, chosen):
+            assert self.edit(edits.delete_links, chosen) == self.forget(
+                lambda *link: link in chosen
+            )
+
+        @rule(user=users)
+        def delete_user(self, user):
+            assert self.edit(edits.delete_user, user) == self.forget(lambda u, i: u == user)
+
+        @rule(item=items)
+        def delete_item(self, item):
+            total, finished = 0, False
+            while not finished:
+                removed, finished = self.edit(edits.delete_item, self.live, item)
+                total += removed
+            assert total == self.forget(lambda u, i: i == item)
+
+        @rule(visitor=users, into=users)
+        def merge(self, visitor, into):
+            self.edit(edits.merge_users, visitor, into)
+            self.links = {(into if user == visitor else user, item) for user, item in self.links}
+
+        @rule(steps=st.integers(1, 12))
+        def keep_up(self, steps):
+            for _ in range(steps):
+                self.live.state.engine.maintain(self.budget, now=math.inf)
+
+        @rule()
+        def compact(self):
+            self.live.state.engine.graph.compact()
+
+        @rule()
+        def restart(self):
+            self.live = LiveDataset(db, self.row)
+            self.live.current().engine.settle(self.budget)
+
+        @rule()
+        def trim_the_log(self):
+            log.trim(db, times.now())
+
+        @rule()
+        def begin_a_slow_read(self):
+            self.held = self.live.state, lists(self.live.state, 0.84)
+
+        @rule(lambda_=st.sampled_from([0, 0.5, 1, 2]))
+        def a_replica_gives_the_very_same_lists(self, lambda_):
+            assert lists(self.replica.current(), lambda_) == lists(self.live.state, lambda_)
+
+        @invariant()
+        def lists_equal_the_formula(self):
+            state = self.live.state
+            for lambda_ in (0.84, 1):
+                check(lists(state, lambda_), self.links, lambda_)
+            assert state.graph.links == len(self.links)
+            assert state.users.ids.size == len({user for user, _ in self.links})
+            if self.held:
+                assert lists(self.held[0], 0.84) == self.held[1]
+
+    run_state_machine_as_test(Machine, settings=settings(max_examples=40, stateful_step_count=30))
+
+
+def test_reads_beside_writes_folds_and_compactions_each_see_one_version(db, monkeypatch):
+    monkeypatch.setattr(cache, "CELLS_PER_STEP", 10)
+    monkeypatch.setattr(engine, "QUIET_SECONDS", 0)
+    live, rng = LiveDataset(db, new_row(db)), np.random.default_rng(0)
+    history, done = {live.current().version: set()}, threading.Event()
+
+    def read():
+        seen = []
+        while not done.wait(0.002):
+            seen.append(
+                attempt(
+                    live, lambda state, _: (state.version, lists(state, 0.5, USERS[:2])), UNLIMITED
+                )
+            )
+        return seen
+
+    def keep_up():
+        for step in itertools.takewhile(lambda _: not done.wait(0.0002), itertools.count()):
+            live.maintain(1 << 20)
+            if step % 50 == 0:
+                live.state.engine.graph.compact()
+
+    with ThreadPoolExecutor() as pool:
+        readers, upkeep, links = [pool.submit(read) for _ in range(2)], pool.submit(keep_up), set()
+        try:
+            for _ in range(200):
+                link = (str(rng.choice(USERS)), str(rng.choice(ITEMS)))
+                with log.editing(db, live.key) as edit:
+                    if link in links:
+                        edits.delete_links(edit, [link])
+                    else:
+                        edits.add_links(edit, [[(*link, 0)]])
+                history[edit.version] = links = links ^ {link}
+                live.follow()
+        finally:
+            done.set()
+    upkeep.result()
+    seen = [answer for reader in readers for answer in reader.result()]
+    assert len({version for version, _ in seen}) > 1
+    for version, found in seen:
+        check(found, history[version], 0.5)

@@ -1,0 +1,57 @@
+import asyncio
+import threading
+
+import pytest
+
+from heatlink.datasets import writer
+from heatlink.datasets.registry import Registry, share_budget
+from heatlink.errors import Overloaded
+from heatlink.settings import Settings
+
+
+def behind_a_slow_write(db, requests):
+    """The outcomes of requests that all wait while the writer is busy."""
+    registry = Registry(db, Settings())
+    registry.create("shop")
+    live, busy, release = registry.find("shop"), threading.Event(), threading.Event()
+
+    async def run():
+        writes = writer.Writer(db)
+        slow = asyncio.ensure_future(writes.run(live, lambda edit: (busy.set(), release.wait())))
+        await asyncio.to_thread(busy.wait)
+        waiting = [asyncio.ensure_future(writes.add_links(live, links)) for links in requests]
+        await asyncio.sleep(0)
+        release.set()
+        outcomes = await asyncio.gather(slow, *waiting, return_exceptions=True)
+        writes.stop()
+        return outcomes[1:]
+
+    return asyncio.run(run()), live.current()
+
+
+def test_waiting_requests_share_a_commit_and_a_link_is_added_by_only_one(db):
+    outcomes, state = behind_a_slow_write(db, [[("a", "x", 0)], [("a", "x", 0), ("b", "x", 0)], []])
+    assert outcomes == [(1, 1), (1, 1), (0, 1)]
+    assert state.graph.links == 2
+
+
+def test_a_failing_request_takes_no_other_with_it(db):
+    outcomes, state = behind_a_slow_write(
+        db, [[("a", "x", 0)], [("b", "y", 1 << 70)], [("c", "x", 0)]]
+    )
+    assert [isinstance(outcome, Exception) for outcome in outcomes] == [False, True, False]
+    assert (state.graph.links, state.users.keys.get("b")) == (2, None)
+
+
+def test_a_full_queue_refuses_further_writes(db, monkeypatch):
+    monkeypatch.setattr(writer, "MAX_QUEUED_WRITES", 3)
+    outcomes, state = behind_a_slow_write(db, [[(user, "x", 0)] for user in "abcd"])
+    assert [isinstance(outcome, Overloaded) for outcome in outcomes] == [False, False, True, True]
+    assert state.graph.links == 2
+
+
+@pytest.mark.parametrize(
+    ("wants", "shares"), [([10, 20], [10, 20]), ([500, 10, 500], [45, 10, 45]), ([], [])]
+)
+def test_datasets_share_one_cache_budget(wants, shares):
+    assert share_budget(100, wants) == shares
