@@ -1,10 +1,14 @@
+import multiprocessing
 import os
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from heatlink.diffusion import warmup
+from heatlink.factorization import solver
 from heatlink.store.database import Database
 from tests.support.postgres import Postgres, find_binaries
 from tests.support.server import Server
@@ -24,6 +28,14 @@ def need(part, present, advice):
     if not present:
         required = part in os.environ.get("HEATLINK_TEST_REQUIRE", "").split(",")
         (pytest.fail if required else pytest.skip)(f"{part} is missing: {advice}")
+
+
+def pytest_sessionstart(session):
+    """Compile once, here, so that no test's time limit is spent on it."""
+    if not hasattr(session.config, "workerinput"):
+        with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+            for done in [pool.submit(module.compile_kernels) for module in (warmup, solver)]:
+                done.result()
 
 
 @pytest.fixture(scope="session")
@@ -83,3 +95,10 @@ def dataset(server):
     calls.ok("PATCH", json={"auto_tune": False})
     yield calls
     calls.request("DELETE")
+
+
+@pytest.fixture
+def api(server):
+    with server.api() as client:
+        yield client
+        client.delete()

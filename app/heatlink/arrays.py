@@ -1,5 +1,6 @@
 """Array types and the Numba decorator that every kernel uses."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -21,3 +22,14 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a helper into its callers, so that their loops still vectorize."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def uncounted(function: Function) -> Function:
+    """An inlined helper that allocates nothing, and so needs no reference counts in its loops."""
+    compile_ = numba.njit(cache=True, error_model="numpy", forceinline=True, _nrt=False)
+    return cast(Function, compile_(function))
+
+
+def cores() -> int:
+    """How many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -22,6 +22,9 @@ class Settings(BaseSettings):
     cache_mb: int = Field(1024, ge=0)
     idle_minutes: float = Field(60, gt=0)
     log_retention_seconds: float = Field(600, gt=0)
+    job_retention_days: float = Field(7, gt=0)
+    max_queued_jobs: int = Field(100, ge=1)
+    worker_timeout_seconds: float = Field(10, ge=1)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @field_validator("cors_origins", mode="before")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx
 
+from heatlink import Client
 from tests.support.postgres import free_port
 
 HEATLINK = [sys.executable, "-m", "heatlink"]
@@ -94,6 +95,12 @@ class Server(Process):
             return self.http.get("/readyz").status_code == 200
         except httpx.TransportError:
             return False
+
+    def api(self, name=None):
+        """The Python client on a new dataset, which does not tune itself."""
+        client = Client(self.url, self.env.get("HEATLINK_ADMIN_KEY"), self.dataset(name).name)
+        client.configure(auto_tune=False)
+        return client
 
     def dataset(self, name=None):
         name = name or f"test-{secrets.token_hex(4)}"

@@ -14,9 +14,10 @@ from starlette.types import ASGIApp
 
 from heatlink.api import metrics
 from heatlink.api.access import Access
+from heatlink.api.console import add_console
 from heatlink.api.gateway import Gateway
 from heatlink.api.problems import handle_errors
-from heatlink.api.routes import datasets, health, items, links, recommendations
+from heatlink.api.routes import datasets, health, items, jobs, links, recommendations, submissions
 from heatlink.datasets.service import Service
 from heatlink.logs import configure_logging
 from heatlink.schemas.common import Problem
@@ -28,6 +29,8 @@ ROUTERS = [
     links.router,
     items.router,
     datasets.router,
+    submissions.router,
+    jobs.router,
     health.public,
     health.router,
 ]
@@ -76,6 +79,7 @@ def create_api(settings: Settings) -> FastAPI:
     handle_errors(app)
     for router in ROUTERS:
         app.include_router(router)
+    add_console(app)
     _complete_the_document(app)
     return app
 

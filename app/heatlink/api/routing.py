@@ -17,6 +17,7 @@ from heatlink.api.access import Access, Caller, Role
 from heatlink.api.problems import documented
 from heatlink.datasets.live import LiveDataset
 from heatlink.datasets.service import Service
+from heatlink.datasets.state import State
 from heatlink.errors import Forbidden, Invalid
 from heatlink.schemas.common import DatasetName, TextId
 
@@ -66,6 +67,9 @@ class Call(Request):
         live = await self.service.find(name)
         self.caller.require(live, *users)
         return live
+
+    async def state_of(self, name: str, min_version: int = 0) -> State:
+        return await self.service.state(await self.dataset(name), min_version)
 
     async def json(self) -> Any:
         try:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import socket
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from heatlink.api.access import is_loopback
 from heatlink.datasets import demo
 from heatlink.diffusion.warmup import compile_kernels
 from heatlink.errors import Invalid
+from heatlink.jobs.supervisor import supervising
 from heatlink.logs import configure_logging
 from heatlink.settings import Settings
 from heatlink.store.database import Database
@@ -37,14 +39,17 @@ def serve(host: str, port: int, processes: int, workers: int, with_demo: bool) -
             "HEATLINK_ADMIN_KEY, for example to the output of `openssl rand -hex 24`."
         )
     _check_port(host, port)
-    with contextlib.closing(Database(settings.url)) as db:
+    with contextlib.ExitStack() as stack:
+        db = stack.enter_context(contextlib.closing(Database(settings.url)))
         db.migrate()
         if with_demo:
             demo.create_demo(db)
-    _say("Loading kernels. The first start compiles them, which takes about half a minute.")
-    compile_kernels()
-    _say(_welcome(settings, host, port, with_demo))
-    with contextlib.ExitStack() as stack:
+        _say("Loading kernels. The first start compiles them, which takes about half a minute.")
+        # Uvicorn raises the signal again once it has drained; exiting so stops the workers too.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        stack.enter_context(supervising(db, workers))
+        compile_kernels()
+        _say(_welcome(settings, host, port, with_demo))
         if processes > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(
                 tempfile.TemporaryDirectory()

@@ -1,33 +1,27 @@
 """The `heatlink` command. Heavy modules load only inside the commands that need them."""
 
-from typing import Annotated
-
 import typer
 
-from heatlink.cli.failures import reported
+from heatlink.cli import analysis, data, factorize, service
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    help="Live recommendations by biased heat conduction, and Boolean matrix factorization.",
+    epilog="Commands find the service through HEATLINK_URL and HEATLINK_KEY.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
-
-@app.callback()
-def main() -> None:
-    """Live recommendations by biased heat conduction, and Boolean matrix factorization."""
-
-
-@app.command()
-def serve(
-    host: Annotated[
-        str, typer.Option(help="Beyond loopback, HEATLINK_ADMIN_KEY must be set.")
-    ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
-    processes: Annotated[int, typer.Option(min=1, help="API processes.")] = 1,
-    workers: Annotated[int, typer.Option(min=0, help="Job worker processes.")] = 1,
-    demo: Annotated[
-        bool, typer.Option("--demo", help="Add a synthetic dataset named demo.")
-    ] = False,
-) -> None:
-    """Run the service."""
-    from heatlink.api.server import serve
-
-    with reported():
-        serve(host, port, processes, workers, demo)
+app.command()(service.serve)
+app.command()(service.worker)
+app.command("import")(data.import_file)
+app.command()(data.recommend)
+app.command()(factorize.factorize)
+app.command()(analysis.evaluate)
+app.command()(analysis.tune)
+app.command()(data.datasets)
+app.command()(data.jobs)
+app.command()(data.export)
+app.command()(service.backup)
+app.command()(service.restore)

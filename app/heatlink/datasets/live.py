@@ -5,7 +5,6 @@ import threading
 import time
 
 from heatlink.datasets.state import News, State, advance, load
-from heatlink.errors import NotFound
 from heatlink.store import datasets, log
 from heatlink.store.database import Database
 from heatlink.store.datasets import DatasetRow
@@ -55,9 +54,7 @@ class LiveDataset:
     def _catch_up(self) -> State:
         state = self.state
         with self._db.snapshot() as conn:
-            row = datasets.find(conn, self.key)
-            if row is None:
-                raise NotFound(f"The dataset '{self.name}' has been deleted.")
+            row = datasets.get(conn, self.key)
             if state is not None and row.version == state.version:
                 return state
             changes = state and log.changes_since(conn, self.key, state.version)

@@ -27,7 +27,7 @@ class Recommender:
         scoring = options.resolved() if options.given() else defaults or state.settings["defaults"]
         self.stated = {"algorithm": None, "lambda": None, **scoring, "version": state.version}
         """What an answer says besides its items."""
-        self._formula = formula_of(scoring)
+        self.formula = formula_of(scoring)
         self._listable = state.items.listable(options.category, options.only)
         self._stamp = (
             state.stamp(tuple(options.category)) if options.only is None else chain.new_stamp()
@@ -51,7 +51,7 @@ class Recommender:
             excluded = np.concatenate((linked, excluded)) if len(excluded) else linked
         among = Candidates(self._listable, self._stamp, excluded, options.min_degree)
         count = options.offset + options.limit
-        ranking = chain.rank(view, sources, self._formula, among, count, options.fill, budget)
+        ranking = chain.rank(view, sources, self.formula, among, count, options.fill, budget)
         if options.offset:
             return Ranking(ranking.items[options.offset :], ranking.scores[options.offset :])
         return ranking
@@ -69,7 +69,7 @@ class Recommender:
                 {"id": id_of(key), "score": 0, "source": "popular", "title": describe(key).title}
             )
         if options.explain:
-            because, shares = chain.reasons(view, sources, self._formula, items[: len(scores)])
+            because, shares = chain.reasons(view, sources, self.formula, items[: len(scores)])
             reasons = zip(because.tolist(), shares.tolist(), strict=True)
             for entry in listed:
                 entry["because"] = [

@@ -12,7 +12,7 @@ from heatlink.datasets.live import LiveDataset
 from heatlink.datasets.state import NEW_SETTINGS, State
 from heatlink.errors import NotFound, Problem
 from heatlink.settings import Settings
-from heatlink.store import datasets, log
+from heatlink.store import blobs, datasets, jobs, log
 from heatlink.store.database import Database
 
 logger = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class Registry:
             known = {live.key: live for live in self.by_name.values()}
             lives = [known.get(row.key) or LiveDataset(self.db, row) for row in rows]
             for row, live in zip(rows, lives, strict=True):
-                live.heard_of = row.version
+                live.heard_of = max(live.heard_of, row.version)
             self.by_name = {live.name: live for live in lives}
 
     def sync(self) -> None:
@@ -147,7 +147,8 @@ class Registry:
             if time.monotonic() - live.used_at > 60 * self._settings.idle_minutes:
                 live.unload()
         log.trim(self.db, times.now() - int(self._settings.log_retention_seconds * times.SECOND))
-        while not self._stopping.wait(0.005) and datasets.purge(self.db):
+        jobs.expire(self.db, self._settings.job_retention_days)
+        while not self._stopping.wait(0.005) and (blobs.purge(self.db) or datasets.purge(self.db)):
             pass
         return False
 

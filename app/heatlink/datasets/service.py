@@ -1,7 +1,6 @@
 """The event loop's door to the datasets. Nothing that it does on the loop is slow."""
 
 import asyncio
-import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
+from heatlink.arrays import cores
 from heatlink.datasets.live import LiveDataset
 from heatlink.datasets.registry import Registry
 from heatlink.datasets.state import State
@@ -57,14 +57,15 @@ class Service:
         self.registry = Registry(self.db, settings)
         self.registry.start()
         self.writer = Writer(self.db)
-        self.computing = Lane("compute", max(os.cpu_count() or 1, 2))
+        self.computing = Lane("compute", max(cores(), 2))
+        self.downloading = Lane("download", 2)
         self.blocking = Lane("database", 16)
         self._has_news = self.db.dialect.has_news
         self._under_way: dict[Callable[[], Any], asyncio.Future[Any]] = {}
         self.draining = False
 
     def stop(self) -> None:
-        for part in (self.computing, self.blocking, self.writer, self.registry):
+        for part in (self.computing, self.downloading, self.blocking, self.writer, self.registry):
             part.stop()
         self.db.close()
 

@@ -105,12 +105,12 @@ class RowCache:
     def build_some(self, seconds: float) -> None:
         basis, deadline = self._basis, time.monotonic() + seconds
         assert basis is not None
-        scratch, recent = scratch_for(basis), np.zeros(0, np.int32)
+        scratch = scratch_for(basis)
         while self._built < len(self._items):
             slot, source = self._built + 1, self._items[self._built : self._built + 1]
             if slot < len(self._exact):
                 row = self._exact[slot]
-                heat_of(basis.users, basis.items, recent, NO_CACHE, source, Formula(), scratch, row)
+                heat_of(basis.users, basis.items, source, Formula(), scratch, row)
                 _coarsen(row, self._coarse[slot])
                 self._slots[source] = slot
             else:

@@ -1,6 +1,8 @@
 """The one way to a list: source items, diffusion, filters, top L, fill."""
 
 import itertools
+import threading
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +57,51 @@ def rank(
         popular, _ = _top(view, NO_KEYS, FILL, rest, count - len(items), budget)
         items = np.concatenate((items, popular))
     return Ranking(items, scores)
+
+
+class Sweep:
+    """`rank`, with its fill, for formulas that share a walk. Any number of threads may use it."""
+
+    def __init__(
+        self, view: View, formulas: Sequence[Formula], among: Candidates, count: int
+    ) -> None:
+        self._view, self._formula, self._among = view, formulas[0], among
+        self._variants = np.array([(formula.a, formula.trend) for formula in formulas])
+        longest = count + int(view.graph.users.degrees.max())
+        self._popular = rank(view, NO_KEYS, FILL, among, longest, fill=False).items
+        self._local = threading.local()
+
+    def lists(self, own: Array, lists: Array, heat: Array) -> None:
+        """Fill `lists`, formulas × places, for the user who has the items `own`. See
+        `kernels.sweep`."""
+        graph, recent, cached = self._view
+        if not hasattr(self._local, "memos"):
+            shape = len(self._variants), len(recent)
+            self._local.memos = np.empty(shape, np.int16), np.full((len(lists), 4), np.nan)
+        among, scratch = self._among._replace(excluded=own), scratch_for(graph)
+        weights, weighed = self._local.memos
+        kernels.sweep(
+            graph.users,
+            graph.items,
+            recent,
+            cached,
+            own,
+            self._formula,
+            self._variants,
+            among,
+            scratch,
+            weights,
+            weighed,
+            lists,
+            heat,
+        )
+        # The formulas reach the same items, so one fill serves all.
+        if lists[0, -1] < 0:
+            found = int((lists[0] >= 0).sum())
+            taken = {*own.tolist(), *lists[0, :found].tolist()}
+            leading = self._popular[: len(own) + lists.shape[1]].tolist()
+            fill = [item for item in leading if item not in taken][: lists.shape[1] - found]
+            lists[:, found : found + len(fill)] = fill
 
 
 def reasons(view: View, sources: Array, formula: Formula, items: Array) -> tuple[Array, Array]:

@@ -12,6 +12,10 @@ Calling that W(f), a second order makes it W(f) + h·W(W(f)). A trend τ multipl
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from heatlink.arrays import Array
+
 RECENT_PRIOR = 0.1
 DEGREE_PRIOR = 5.0
 
@@ -28,9 +32,19 @@ class Formula(NamedTuple):
     kind: int = DIFFUSION
 
     @property
+    def uses_cache(self) -> bool:
+        return (self.b, self.c, self.q, self.h, self.kind) == (1, 0, 1, 0, DIFFUSION)
+
+    @property
     def walk(self) -> "Formula":
         """The part that decides the heat. Formulas that share it can share one walk."""
         return self._replace(a=self.a if self.h else 0.0, trend=0.0)
+
+
+def item_factors(formula: Formula, degrees: Array, recent: Array) -> Array:
+    """What turns each item's heat into its score."""
+    trend = (recent + RECENT_PRIOR) / (degrees + DEGREE_PRIOR)
+    return np.asarray(np.maximum(degrees, 1.0) ** -formula.a * trend**formula.trend)
 
 
 _FORMULAS: dict[str, Callable[[Mapping[str, Any]], Formula]] = {

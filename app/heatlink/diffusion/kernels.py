@@ -538,23 +538,68 @@ def top(
 
 
 @kernel
-def heat_of(
+def _settled(exact: Array, spread: Heat, size: int, s: Scratch) -> Heat:
+    """Add the cached rows into `s.heat`, which then needs no bounds."""
+    heat = s.heat
+    for slot in spread.slots:
+        row = exact[slot]
+        for item in range(size):
+            heat[item] += row[item]
+    return Heat(spread.reached, False, spread.slots[:0], spread.warm)
+
+
+@kernel
+def sweep(
     users: Rows,
     items: Rows,
     recent: Array,
     cached: Cached,
     sources: Array,
     f: Formula,
+    variants: Array,
+    among: Candidates,
     s: Scratch,
+    weights: Array,
+    weighed: Array,
+    lists: Array,
     heat: Array,
 ) -> None:
-    """Write every item's heat: its score before the division by degree and the trend."""
+    """`top` for each (a, trend) in `variants`, from one walk, into `lists` padded with -1.
+
+    Each variant has a row of `weights` and `weighed`. If `heat` has room, it gets every item's
+    heat: its score before the division by degree and the trend.
+    """
     size = len(items.spans)
     spread = _conduct(users, items, recent, cached, sources, f, s, False, UNLIMITED)
-    for item in range(size):
+    whole = _settled(cached.exact, spread, size, s)
+    for item in range(min(size, len(heat))):
         heat[item] = s.heat[item]
-    for slot in spread.slots:
-        row = cached.exact[slot]
-        for item in range(size):
-            heat[item] += row[item]
+    for item in among.excluded:
+        s.heat[item] = 0
+    for variant in range(len(variants)):
+        g = Formula(variants[variant, 0], f.b, f.c, f.q, f.h, variants[variant, 1], f.kind)
+        own = Scratch(
+            s.warmth,
+            s.warm,
+            s.tags,
+            s.heat,
+            s.reached,
+            s.marks,
+            s.bounds,
+            s.ranks,
+            weights[variant],
+            weighed[variant],
+        )
+        ranks = _rank_items(items, recent, among, g, own, whole)
+        keys, _ = _select(items, recent, cached.exact, whole, g, own, ranks, lists.shape[1])
+        for place in range(lists.shape[1]):
+            lists[variant, place] = np.int64(keys[place]) if place < len(keys) else -1
     _cool(s, size, spread)
+
+
+@kernel
+def heat_of(users: Rows, items: Rows, sources: Array, f: Formula, s: Scratch, heat: Array) -> None:
+    """Write every item's heat from one pass, with no cache."""
+    _walk(users, items, sources, np.ones(len(sources)), f, s, True, UNLIMITED)
+    for item in range(len(items.spans)):
+        heat[item], s.heat[item] = s.heat[item], 0

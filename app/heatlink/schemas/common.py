@@ -82,7 +82,12 @@ class KeyPaging(Paging):
         return -1 if self.cursor is None else int(self.cursor)
 
 
-class Search(KeyPaging):
+class Fresh(Input):
+    min_version: int = Field(0, ge=0)
+    """Waits until this process has reached that version, or answers 503."""
+
+
+class Search(KeyPaging, Fresh):
     q: Text = ""
     """Text to find in the id or title, in any case. An exact id comes first."""
 

@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from heatlink.schemas.common import MAX_LIST, Id, Input, Output
+from heatlink.schemas.common import MAX_LIST, Fresh, Id, Output
 from heatlink.schemas.scoring import Algorithm, Scoring
 
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST)]
 MAX_BATCH_ITEMS = 100_000
 
 
-class Listing(Input):
+class Listing(Fresh):
     """What may be listed, and how much is said of it."""
 
     limit: int = Field(10, ge=1, le=1000)
@@ -26,8 +26,6 @@ class Listing(Input):
     """Leaves out items with fewer links."""
     with_attributes: bool = False
     """Adds each item's categories and attributes."""
-    min_version: int = Field(0, ge=0)
-    """Waits until this process has reached that version, or answers 503."""
 
 
 class PopularOptions(Listing):
@@ -111,4 +109,10 @@ class UserList(Output):
 
 class BatchResults(Scored):
     results: list[UserList]
+    version: int
+
+
+class ExportResult(Scored):
+    users: int
+    rows: int
     version: int

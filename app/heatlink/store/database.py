@@ -40,22 +40,36 @@ class Database:
 
     def migrate(self) -> None:
         """Bring the schema up to date in one transaction. Processes that start together queue."""
-        config = Config()
-        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+        config = _alembic_config()
         with self.writing() as conn:
             self.dialect.serialize(conn)
-            current = MigrationContext.configure(conn).get_current_revision()
-            if current is not None and current not in known:
-                raise Invalid(
-                    f"The database has schema {current}, from a newer Heatlink; this one knows up "
-                    f"to {max(known)}. Upgrade Heatlink, or restore a backup made by this release."
-                )
-            config.attributes["connection"] = conn
-            command.upgrade(config, "head")
+            if not is_current(conn):
+                config.attributes["connection"] = conn
+                command.upgrade(config, "head")
 
     def close(self) -> None:
         self.dialect.close()
+
+
+def _alembic_config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    return config
+
+
+def is_current(conn: Connection) -> bool:
+    """Whether the schema is this release's. One from a newer release is refused."""
+    scripts = ScriptDirectory.from_config(_alembic_config())
+    found, head = (
+        MigrationContext.configure(conn).get_current_revision(),
+        scripts.get_current_head(),
+    )
+    if found not in {None, *(script.revision for script in scripts.walk_revisions())}:
+        raise Invalid(
+            f"The database has schema {found}, from a newer Heatlink; this one knows up to {head}. "
+            "Upgrade Heatlink, or restore a backup made by this release."
+        )
+    return found == head
 
 
 def _dialect_for(text: str) -> Dialect:

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, tuple_, update
 
 from heatlink import times
+from heatlink.errors import NotFound
 from heatlink.store.database import Database
 from heatlink.store.tables import changes, datasets, items, jobs, links, users
 
@@ -28,6 +29,12 @@ def versions(conn: Connection) -> Sequence[DatasetRow]:
 
 def find(conn: Connection, key: int) -> DatasetRow | None:
     return conn.execute(_ONE, {"dataset": key}).first()
+
+
+def get(conn: Connection, key: int) -> DatasetRow:
+    if (row := find(conn, key)) is None:
+        raise NotFound("The dataset has been deleted.")
+    return row
 
 
 def create(db: Database, name: str, settings: dict[str, Any], only_ever_once: bool = False) -> bool:

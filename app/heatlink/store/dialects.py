@@ -8,7 +8,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -51,8 +51,16 @@ class Dialect(ABC):
         """Keep out, until the commit, every other transaction that calls this."""
 
     @abstractmethod
+    def queue_database(self) -> AbstractContextManager[str]:
+        """The URL for the job queue's own tables, which one process at a time may set up."""
+
+    @abstractmethod
     def wait_for_news(self, seconds: float) -> None:
         """Return once another process announces a change, or after `seconds`."""
+
+    @abstractmethod
+    def resume_dataset_keys(self, conn: Connection) -> None:
+        """After rows were inserted with their keys, make new datasets get higher ones."""
 
     def has_news(self) -> bool:
         """Whether another process has certainly announced a change. Cheap enough for each read."""
@@ -173,6 +181,18 @@ class Sqlite(Dialect):
 
     def serialize(self, conn: Connection) -> None:
         """SQLite has one writer at a time."""
+
+    def resume_dataset_keys(self, conn: Connection) -> None:
+        """AUTOINCREMENT follows the highest key by itself."""
+
+    @contextmanager
+    def queue_database(self) -> Iterator[str]:
+        path = f"{self.path}-jobs"  # apart, so that its polling never waits for the write lock
+        with Path(f"{path}-setup").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            with closing(sqlite3.connect(path)) as connection:
+                connection.execute("PRAGMA journal_mode = WAL")
+            yield f"sqlite:///{path}"
 
     def has_news(self) -> bool:
         return self._count[0] > self._seen
@@ -298,6 +318,15 @@ class Postgres(Dialect):
 
     def serialize(self, conn: Connection) -> None:
         conn.exec_driver_sql(f"SELECT pg_advisory_xact_lock({self.LOCK})")
+
+    def resume_dataset_keys(self, conn: Connection) -> None:
+        sequence = "pg_get_serial_sequence('datasets', 'key')"
+        conn.exec_driver_sql(f"SELECT setval({sequence}, max(key)) FROM datasets")
+
+    @contextmanager
+    def queue_database(self) -> Iterator[str]:
+        """DBOS keeps to a schema of its own, and takes its own lock to migrate it."""
+        yield self.engine.url.render_as_string(hide_password=False)
 
     def wait_for_news(self, seconds: float) -> None:
         try:

@@ -51,14 +51,18 @@ def add(edit: Edit, rows: Array, first_new_user: int = 1 << 30) -> Array:
         if len(stored):
             edit.dialect.delete_links(edit.conn, edit.dataset, stored[:, 0])
             edit.record("retimed", np.column_stack((stored[:, ::2], widened[:, 2])))
-    untimed = written[:, 2] == NO_TIME
-    for part in (written[untimed, :1], written[~untimed]):
-        if len(part):
-            columns = np.column_stack((part[:, 0] >> 32, part[:, 0] & ITEM_MASK, part[:, 1:]))
-            edit.dialect.insert_links(edit.conn, edit.dataset, columns)
+    insert(edit.dialect, edit.conn, edit.dataset, written)
     edit.record("added", new[:, ::2])
     edit.link_count += len(new)
     return new[:, 0]
+
+
+def insert(dialect: Dialect, conn: Connection, dataset: int, rows: Array) -> None:
+    untimed = rows[:, 2] == NO_TIME
+    for part in (rows[untimed, :1], rows[~untimed]):
+        if len(part):
+            columns = np.column_stack((part[:, 0] >> 32, part[:, 0] & ITEM_MASK, part[:, 1:]))
+            dialect.insert_links(conn, dataset, columns)
 
 
 def find(edit: Edit, pairs: Array) -> Array:

@@ -69,9 +69,13 @@ class Edit:
         if settings != self.settings:
             self._columns["settings"] = self.settings = settings
 
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._entry or self._columns)
+
     def seal(self) -> int:
         """Append what has been gathered, if anything, and return the version."""
-        if self._entry or self._columns:
+        if self.has_changes:
             self.version += 1
             place, at = {"dataset": self.dataset, "version": self.version}, times.now()
             counts = {"user_keys": self.next_key["users"], "item_keys": self.next_key["items"]}
@@ -89,6 +93,17 @@ def editing(db: Database, dataset: int) -> Iterator[Edit]:
         edit = Edit(db, conn, dataset)
         yield edit
         edit.seal()
+
+
+def items_changed_since(edit: Edit, version: int) -> Array | None:
+    """The keys of the items that others have changed since `version`, or None if that is lost."""
+    if version == edit.version:
+        return np.empty(0, np.int64)
+    later = (changes.c.dataset == edit.dataset, changes.c.version > version)
+    entries = edit.conn.scalars(select(changes.c["items"]).where(*later)).all()
+    return (
+        np.frombuffer(b"".join(entries), "<i8") if len(entries) == edit.version - version else None
+    )
 
 
 def changes_since(conn: Connection, dataset: int, version: int) -> list[Change] | None:

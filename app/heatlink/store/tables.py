@@ -103,6 +103,8 @@ jobs = Table(
     Column("id", Text, primary_key=True),
     Column("kind", Text, nullable=False),
     Column("dataset", Integer),
+    Column("queue", Text, nullable=False),
+    # The statuses of the API, and before them "uploading", which callers never see.
     Column("status", Text, nullable=False),
     Column("options", Json, nullable=False),
     Column("idempotency_key", Text),
@@ -131,7 +133,6 @@ blobs = Table(
     Column("job", Text, primary_key=True),
     Column("name", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
-    Column("at", BigInteger, nullable=False),
     Column("data", LargeBinary, nullable=False),
 )
 

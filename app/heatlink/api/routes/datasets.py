@@ -8,7 +8,7 @@ from fastapi import Query, Response
 from heatlink import times
 from heatlink.api.routing import Call, Name, new_router
 from heatlink.datasets import browse, edits
-from heatlink.schemas.common import Paging
+from heatlink.schemas.common import Fresh, Paging
 from heatlink.schemas.datasets import (
     Dataset,
     DatasetPage,
@@ -35,9 +35,9 @@ async def list_datasets(call: Call, paging: Annotated[Paging, Query()]) -> Any:
 
 
 @router.get("/{dataset}", **_DATASET)
-async def get_dataset(call: Call, dataset: Name) -> Any:
+async def get_dataset(call: Call, dataset: Name, fresh: Annotated[Fresh, Query()]) -> Any:
     """Its counts and defaults, and why the defaults were chosen."""
-    return browse.summary(dataset, await call.service.state(await call.dataset(dataset)))
+    return browse.summary(dataset, await call.state_of(dataset, fresh.min_version))
 
 
 @router.put("/{dataset}", responses={201: {"model": Dataset}}, **_DATASET)
@@ -45,14 +45,14 @@ async def create_dataset(call: Call, dataset: Name, response: Response) -> Any:
     """Create the dataset, unless it exists."""
     if await call.service.blocking.run(lambda: call.service.registry.create(dataset)):
         response.status_code = 201
-    return await get_dataset(call, dataset)
+    return await get_dataset(call, dataset, Fresh())
 
 
 @router.patch("/{dataset}", **_DATASET)
 async def update_dataset(call: Call, dataset: Name, patch: DatasetPatch) -> Any:
     """Change its settings. Those left out stay."""
     await call.service.writer.run(await call.dataset(dataset), lambda e: edits.configure(e, patch))
-    return await get_dataset(call, dataset)
+    return await get_dataset(call, dataset, Fresh())
 
 
 @router.delete("/{dataset}", status_code=204)
@@ -64,7 +64,7 @@ async def delete_dataset(call: Call, dataset: Name) -> None:
 @router.get("/{dataset}/degrees", response_model=Degrees)
 async def get_degrees(call: Call, dataset: Name) -> Any:
     """How many users and items have 1, 2 to 3, 4 to 7, … links."""
-    state = await call.service.state(await call.dataset(dataset))
+    state = await call.state_of(dataset)
     return await call.service.computing.run(lambda: browse.degrees(state))
 
 

@@ -1,5 +1,7 @@
 """Liveness, readiness and metrics."""
 
+import contextlib
+
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
@@ -7,6 +9,8 @@ from heatlink.api import metrics
 from heatlink.api.problems import documented
 from heatlink.api.routing import Call, new_router
 from heatlink.errors import Unavailable
+from heatlink.schemas.jobs import UNFINISHED
+from heatlink.store import jobs
 
 public = APIRouter(tags=["Operation"], responses=documented(403))
 router = new_router("Operation", "")
@@ -31,6 +35,10 @@ async def check_readiness(request: Request) -> dict[str, str]:
 async def get_metrics(call: Call) -> Response:
     """Prometheus metrics."""
     metrics.measure(call.service)
+    with contextlib.suppress(Unavailable):
+        statuses = [job.status for job in await call.service.read(jobs.unfinished)]
+        for status in UNFINISHED:
+            metrics.JOBS.labels(status).set(statuses.count(status))
     return Response(
         await call.service.blocking.run(metrics.exposition), media_type=CONTENT_TYPE_LATEST
     )

@@ -7,7 +7,7 @@ from fastapi import Query
 from heatlink.api.routing import Call, ItemId, Name, new_router
 from heatlink.datasets import browse, edits
 from heatlink.errors import NotFound
-from heatlink.schemas.common import Search, Versioned
+from heatlink.schemas.common import Fresh, Search, Versioned
 from heatlink.schemas.datasets import Item, ItemPage, ItemUpdates, Removed
 
 router = new_router("Items")
@@ -24,15 +24,17 @@ async def update_items(call: Call, dataset: Name, body: ItemUpdates) -> Any:
 @router.get("/items", response_model=ItemPage)
 async def list_items(call: Call, dataset: Name, search: Annotated[Search, Query()]) -> Any:
     """Items, or those whose id or title contains `q`."""
-    state = await call.service.state(await call.dataset(dataset))
+    state = await call.state_of(dataset, search.min_version)
     items, cursor = await call.service.computing.run(lambda: browse.search_items(state, search))
     return {"items": items, "next": cursor}
 
 
 @router.get("/items/{item:id}", response_model=Item)
-async def get_item(call: Call, dataset: Name, item: ItemId) -> Any:
+async def get_item(
+    call: Call, dataset: Name, item: ItemId, fresh: Annotated[Fresh, Query()]
+) -> Any:
     """An item's fields and degree."""
-    state = await call.service.state(await call.dataset(dataset))
+    state = await call.state_of(dataset, fresh.min_version)
     key = state.items.names.keys.get(item)
     if key is None:
         raise NotFound(f"There is no item '{item}'.")

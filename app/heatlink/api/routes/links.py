@@ -94,7 +94,7 @@ async def list_links(
 @router.get("/users", response_model=UserPage)
 async def list_users(call: Call, dataset: Name, search: Annotated[Search, Query()]) -> Any:
     """Users, or those whose id contains `q`."""
-    state = await call.service.state(await call.dataset(dataset))
+    state = await call.state_of(dataset, search.min_version)
     users, cursor = await call.service.computing.run(lambda: browse.search_users(state, search))
     return {"users": users, "next": cursor}
 

@@ -1,0 +1,159 @@
+"""Submitting jobs, and exporting tables."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import File, Header, Query, Response, UploadFile
+from pydantic import BaseModel
+
+from heatlink.api.files import BINARY, file_response
+from heatlink.api.routes.jobs import shown
+from heatlink.api.routing import DATASET, Call, Name, new_router
+from heatlink.errors import Invalid
+from heatlink.jobs import downloads
+from heatlink.jobs.submission import Submission, submit
+from heatlink.schemas.evaluations import EvaluationOptions, SplitOptions, TuningOptions
+from heatlink.schemas.factorizations import (
+    MAX_MATRIX_BYTES,
+    FactorizationOptions,
+    FileFactorization,
+)
+from heatlink.schemas.imports import MAX_TABLE_BYTES, ImportOptions, TableExport
+from heatlink.schemas.jobs import Job, Kind
+from heatlink.schemas.recommendations import Options
+
+router = new_router("Submitting jobs", "")
+_ACCEPTED: dict[str, Any] = {"status_code": 202, "response_model": Job}
+Key = Annotated[
+    str | None, Header(alias="Idempotency-Key", max_length=200, description="Makes a retry safe.")
+]
+
+
+class ImportForm(ImportOptions):
+    file: UploadFile
+
+
+class FactorizationForm(FileFactorization):
+    file: UploadFile
+
+
+@router.post(f"{DATASET}/imports", max_body_size=MAX_TABLE_BYTES, **_ACCEPTED)
+async def import_file(
+    call: Call,
+    dataset: Name,
+    form: Annotated[ImportForm, File()],
+    response: Response,
+    key: Key = None,
+) -> Any:
+    """Import links or items from CSV, TSV, `::` or pipe files, JSON Lines, Parquet or xlsx."""
+    live = await call.dataset(dataset)
+    return await _accept(
+        call, response, Submission("import", live.key, _given(form), form.file.file, key)
+    )
+
+
+@router.post("/v1/factorizations", max_body_size=MAX_MATRIX_BYTES, **_ACCEPTED)
+async def factorize_file(
+    call: Call, form: Annotated[FactorizationForm, File()], response: Response, key: Key = None
+) -> Any:
+    """Find the Boolean factors of an uploaded binary matrix."""
+    options = _given(form) | {"suffixes": Path(form.file.filename or "").suffixes[-2:]}
+    return await _accept(
+        call, response, Submission("factorization", None, options, form.file.file, key)
+    )
+
+
+@router.post(f"{DATASET}/factorizations", **_ACCEPTED)
+async def factorize_dataset(
+    call: Call,
+    dataset: Name,
+    response: Response,
+    options: FactorizationOptions | None = None,
+    key: Key = None,
+) -> Any:
+    """Find taste groups: the Boolean factors of the dataset's own links."""
+    return await _accept_for(call, response, "factorization", dataset, options, key)
+
+
+@router.post(f"{DATASET}/evaluations", **_ACCEPTED)
+async def evaluate(
+    call: Call,
+    dataset: Name,
+    response: Response,
+    options: EvaluationOptions | None = None,
+    key: Key = None,
+) -> Any:
+    """Measure candidates' accuracy, popularity and diversity on held-out links."""
+    return await _accept_for(call, response, "evaluation", dataset, options, key)
+
+
+@router.post(f"{DATASET}/tunings", **_ACCEPTED)
+async def tune(
+    call: Call,
+    dataset: Name,
+    response: Response,
+    options: TuningOptions | None = None,
+    key: Key = None,
+) -> Any:
+    """Find an algorithm's best parameters, and adopt them if asked."""
+    return await _accept_for(call, response, "tuning", dataset, options, key)
+
+
+@router.post(f"{DATASET}/recommendation-exports", **_ACCEPTED)
+async def export_recommendations(
+    call: Call, dataset: Name, response: Response, options: Options | None = None, key: Key = None
+) -> Any:
+    """Every user's list. Fetch the result as CSV or Parquet."""
+    if options and (options.explain or options.with_attributes):
+        raise Invalid(
+            "An export has no columns for explain or with_attributes. Use the batch call."
+        )
+    return await _accept_for(call, response, "recommendation_export", dataset, options, key)
+
+
+@router.get(
+    f"{DATASET}/export",
+    tags=["Datasets"],
+    response_class=Response,
+    responses={200: {"content": BINARY}},
+)
+async def export_table(
+    call: Call, dataset: Name, wanted: Annotated[TableExport, Query()]
+) -> Response:
+    """The links or the items, of one version. Importing the file restores the table."""
+    live = await call.dataset(dataset)
+
+    def write(path: Path) -> str:
+        downloads.write_table(call.service.db, live.key, wanted, path)
+        return wanted.format
+
+    return await file_response(call, f"{dataset}-{wanted.table}", write)
+
+
+def _given(options: BaseModel | None) -> dict[str, Any]:
+    return (
+        options.model_dump(mode="json", exclude={"file"}, exclude_defaults=True) if options else {}
+    )
+
+
+async def _accept_for(
+    call: Call,
+    response: Response,
+    kind: Kind,
+    dataset: str,
+    options: BaseModel | None,
+    key: str | None,
+) -> Any:
+    live, given = await call.dataset(dataset), _given(options)
+    if isinstance(options, SplitOptions) and options.probe_dataset:
+        given["probe_key"] = (await call.dataset(options.probe_dataset)).key
+    return await _accept(call, response, Submission(kind, live.key, given, None, key))
+
+
+async def _accept(call: Call, response: Response, submission: Submission) -> Any:
+    service = call.service
+    job = await service.blocking.run(
+        lambda: submit(service.db, submission, service.settings.max_queued_jobs)
+    )
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return await shown(call, job)

@@ -1,0 +1,75 @@
+"""Commands that measure and tune."""
+
+from typing import Annotated, Any
+
+import typer
+
+from heatlink.cli.options import DatasetOption, JsonOption, given, options_of
+from heatlink.cli.output import connected, described, following, say, show_json, show_table
+from heatlink.schemas.evaluations import Measures, SplitFacts, SplitOptions, TuningOptions
+
+Lambdas = Annotated[
+    list[float] | None, typer.Option("--lambda", help="A λ for bhc; repeat for more.")
+]
+Algorithms = Annotated[list[str] | None, typer.Option("--algorithm", help="Repeat for more.")]
+
+
+@options_of(SplitOptions)
+def evaluate(
+    lambdas: Lambdas = None,
+    algorithms: Algorithms = None,
+    dataset: DatasetOption = "default",
+    as_json: JsonOption = False,
+    **options: Any,
+) -> None:
+    """Measure candidates on held-out links: by default, the defaults and the popular lists."""
+    candidates: list[dict[str, Any]] = [{"lambda": value} for value in lambdas or ()]
+    candidates += [{"algorithm": name} for name in algorithms or ()]
+    with connected(dataset) as client, following(client) as progress:
+        answer = client.evaluate(candidates or None, progress=progress, **given(options))
+    if as_json:
+        return show_json(answer)
+    rows = [
+        [described(r.candidate), *(getattr(r, name) for name in Measures.model_fields)]
+        for r in answer.results
+    ]
+    show_table(
+        [
+            "Candidate",
+            "Ranking score",
+            "Degree",
+            "Diversity",
+            "Precision",
+            "Recall",
+            "NDCG",
+            "Coverage",
+        ],
+        rows,
+    )
+    return say(_basis(answer))
+
+
+@options_of(TuningOptions)
+def tune(dataset: DatasetOption = "default", as_json: JsonOption = False, **options: Any) -> None:
+    """Find an algorithm's best parameters. With --adopt they become the defaults."""
+    with connected(dataset) as client, following(client) as progress:
+        answer = client.tune(progress=progress, **given(options))
+    if as_json:
+        return show_json(answer)
+    say(f"Best of {len(answer.trials)}: {described(answer.best)}")
+    say(
+        f"{answer.metric} on users who did not choose it: {answer.score:.4f}; with the former"
+        f" defaults: {answer.default_score:.4f}."
+    )
+    say(_basis(answer))
+    return say(
+        "It is now the default." if answer.adopted else "Add --adopt to make it the default."
+    )
+
+
+def _basis(facts: SplitFacts) -> str:
+    users = f"{'a sample of ' if facts.sampled else ''}{facts.users:,} users"
+    return (
+        f"Lists of {facts.limit} for {users}, on a {facts.split} split with"
+        f" {facts.probe_links:,} links held out."
+    )

@@ -1,0 +1,149 @@
+"""Commands that get data in and lists out."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from heatlink.cli.options import DatasetOption, JsonOption, given, options_of
+from heatlink.cli.output import connected, described, following, say, show_json, show_table
+from heatlink.schemas.imports import ImportOptions
+from heatlink.schemas.jobs import Status
+from heatlink.schemas.recommendations import Options
+
+
+@options_of(ImportOptions)
+def import_file(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    dataset: DatasetOption = "default",
+    as_json: JsonOption = False,
+    **options: Any,
+) -> None:
+    """Import links or items from a file. A dataset that does not exist is created."""
+    with connected(dataset) as client, following(client) as progress:
+        client.create()
+        result = client.import_file(file, progress=progress, **given(options))
+    if as_json:
+        return show_json(result)
+    say(
+        "Read "
+        + ", ".join(f"{name!r} as the {role}" for role, name in result.columns.items())
+        + "."
+    )
+    if options["dry_run"]:
+        show_table(list(result.preview[0]), [list(row.values()) for row in result.preview])
+        say(f"{result.rows_read:,} rows were checked, and nothing was stored.")
+    else:
+        say(
+            f"{result.rows_read:,} rows: {result.added:,} added, {result.existing:,} already there."
+        )
+    for reason, count in result.skipped.items():
+        rows = ", ".join(map(str, result.examples.get(reason, [])))
+        say(f"Skipped {count:,} for {reason}" + (f", such as rows {rows}." if rows else "."))
+    for warning in result.warnings:
+        say(f"Warning: {warning}", error=True)
+    return None
+
+
+@options_of(Options, "min_version")
+def recommend(
+    user: Annotated[
+        str | None, typer.Argument(help="With no user and no items: popular items.")
+    ] = None,
+    item: Annotated[
+        list[str] | None, typer.Option(help="A basket's item; repeat for more.")
+    ] = None,
+    dataset: DatasetOption = "default",
+    as_json: JsonOption = False,
+    **options: Any,
+) -> None:
+    """List the top items for a user or a basket."""
+    with connected(dataset) as client:
+        answer = client.recommend(user, item or None, **given(options))
+    if as_json:
+        return show_json(answer)
+    rows = [
+        [
+            place,
+            found.id,
+            found.title,
+            found.score,
+            found.source,
+            "; ".join(r.title or r.id for r in found.because or ()),
+        ]
+        for place, found in enumerate(answer.items, 1 + (options["offset"] or 0))
+    ]
+    headings = ["#", "Item", "Title", "Score", "Source", "Because"][
+        : 6 if options["explain"] else 5
+    ]
+    show_table(headings, [row[: len(headings)] for row in rows])
+    return say(f"{described(answer)}, version {answer.version}")
+
+
+def datasets(as_json: JsonOption = False) -> None:
+    """List the datasets."""
+    with connected() as client:
+        found = client.datasets()
+    if as_json:
+        return show_json(found)
+    return show_table(
+        ["Dataset", "Links", "Version"], [(d.name, d.links, d.version) for d in found]
+    )
+
+
+def jobs(
+    id: Annotated[str | None, typer.Argument(help="Show only this job.")] = None,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Cancel the job.")] = False,
+    status: Status | None = None,
+    limit: int = 20,
+    as_json: JsonOption = False,
+) -> None:
+    """List the latest jobs, or show or cancel one."""
+    if cancel and id is None:
+        raise typer.BadParameter("--cancel needs a job's id")
+    with connected() as client:
+        found = (
+            [(client.cancel if cancel else client.job)(id)]
+            if id
+            else client.jobs(limit, status=status)
+        )
+    if as_json:
+        return show_json(found[0] if id else found)
+    rows = [
+        (
+            j.id,
+            j.kind,
+            j.dataset,
+            j.status,
+            f"{j.progress.fraction:.0%}",
+            f"{j.created_at:%Y-%m-%d %H:%M}",
+            j.error and j.error.detail,
+        )
+        for j in found
+    ]
+    return show_table(["Job", "Kind", "Dataset", "Status", "Done", "Created (UTC)", "Error"], rows)
+
+
+@options_of(Options, "min_version", "explain", "with_attributes")
+def export(
+    table: Annotated[Literal["links", "items", "recommendations"], typer.Argument()] = "links",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .csv or .parquet file.")
+    ] = None,
+    dataset: DatasetOption = "default",
+    **options: Any,
+) -> None:
+    """Write the links, the items, or every user's list. With no file, print CSV."""
+    if table != "recommendations" and given(options):
+        raise typer.BadParameter("scoring options and filters apply to recommendations only")
+    form = "parquet" if output and output.suffix == ".parquet" else "csv"
+    with connected(dataset) as client, following(client) as progress:
+        if table == "recommendations":
+            data = client.export_recommendations(form, progress=progress, **given(options))
+        else:
+            data = client.export(table, form)
+        if output:
+            output.write_bytes(data)
+    if not output:
+        sys.stdout.buffer.write(data)

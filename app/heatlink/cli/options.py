@@ -1,0 +1,58 @@
+"""Command-line options made from the API's own models, so the two never drift apart."""
+
+import inspect
+from collections.abc import Callable
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+import typer
+from pydantic import BaseModel
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+DatasetOption = Annotated[str, typer.Option("--dataset", "-d", help="The dataset's name.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
+
+
+def options_of(model: type[BaseModel], *left_out: str) -> Callable[[Command], Command]:
+    """Give a command that takes `**options` one flag for each of the model's fields."""
+
+    def extend(command: Command) -> Command:
+        signature = inspect.signature(command)
+        parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        for name, field in model.model_fields.items():
+            if name not in left_out:
+                kind, flag = _plain_type(field.annotation), (field.alias or name).replace("_", "-")
+                default = (
+                    "" if field.default in (None, [], False) else f" Default: {field.default}."
+                )
+                flags = (
+                    f"--{flag}/--no-{flag}"
+                    if kind is bool and field.default is not False
+                    else f"--{flag}"
+                )
+                option = typer.Option(
+                    flags, help=f"{field.description or ''}{default}".strip(), show_default=False
+                )
+                annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+                parameters.append(
+                    inspect.Parameter(
+                        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+                    )
+                )
+        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return command
+
+    return extend
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name.rstrip("_"): value for name, value in options.items() if value not in (None, [])}
+
+
+def _plain_type(annotation: Any) -> Any:
+    origin = get_origin(annotation)
+    if origin in (Annotated, Union, UnionType):
+        return _plain_type(next(part for part in get_args(annotation) if part is not NoneType))
+    return annotation if origin in (None, Literal) else list[str]

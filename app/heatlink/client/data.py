@@ -1,0 +1,121 @@
+"""Frames, arrays and files in; arrays out. pandas, Polars and SciPy are never imported for it."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heatlink.schemas.factorizations import FactorizationResult
+
+_LINK_FIELDS = ("user", "item", "timestamp")
+Upload = tuple[tuple[str, IO[bytes]], dict[str, Any]]
+"""A named file, and the options that its form implies."""
+
+
+class Factorization(FactorizationResult):
+    job: str = ""
+
+    @property
+    def row_factors(self) -> NDArray[np.bool_]:
+        """W: rows × factors. `row_factors @ column_factors` is the Boolean product."""
+        return self._members([factor.rows for factor in self.factors], self.shape[0]).T
+
+    @property
+    def column_factors(self) -> NDArray[np.bool_]:
+        """H: factors × columns."""
+        return self._members([factor.columns for factor in self.factors], self.shape[1])
+
+    @staticmethod
+    def _members(factors: list[list[int]], size: int) -> NDArray[np.bool_]:
+        members = np.zeros((len(factors), size), bool)
+        for factor, indices in enumerate(factors):
+            members[factor, indices] = True
+        return members
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON takes it. A frame's missing value is None, and its 17850.0 is 17850."""
+    if isinstance(value, str | int | None):
+        return value
+    if isinstance(value, Mapping):
+        return {key: plain(entry) for key, entry in value.items()}
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]")
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    if isinstance(value, Iterable):
+        return [plain(entry) for entry in value]
+    if str(value) in ("nan", "NaT", "<NA>"):
+        return None
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, float):
+        return int(value) if value.is_integer() and abs(value) < 2**53 else value
+    return str(value)
+
+
+def records(source: Any) -> list[dict[str, Any]]:
+    if hasattr(source, "columns"):
+        source = source.to_dicts() if hasattr(source, "to_dicts") else source.to_dict("records")
+    return [plain(row) for row in source]
+
+
+def link_records(source: Any) -> list[dict[str, Any]]:
+    if hasattr(source, "tocoo"):
+        source = zip(*(side.tolist() for side in source.nonzero()), strict=True)
+    elif hasattr(source, "columns"):
+        names = list(source.columns)
+        if {"user", "item"} <= set(names):
+            names = [name for name in _LINK_FIELDS if name in names]
+        elif len(names) != 2 or {"user", "item"} & set(names):
+            raise ValueError(f"Name two of the columns {names} user and item, or use import_file.")
+        source = zip(*(source[name].to_list() for name in names), strict=True)
+    elif isinstance(source, np.ndarray) and (source.ndim != 2 or source.shape[1] != 2):
+        raise ValueError(
+            "An array of links has two columns. For a users × items matrix, pass a SciPy one."
+        )
+    rows = [plain(row) for row in source]
+    if any(not isinstance(row, dict | list) or len(row) not in (2, 3) for row in rows):
+        raise ValueError(
+            "Each link is (user, item) or (user, item, timestamp), or a dict of those."
+        )
+    return [
+        row if isinstance(row, dict) else dict(zip(_LINK_FIELDS, row, strict=False)) for row in rows
+    ]
+
+
+@contextmanager
+def upload(source: Any, as_matrix: bool) -> Iterator[Upload]:
+    if isinstance(source, str | os.PathLike):
+        with Path(source).open("rb") as opened:
+            yield (Path(source).name, opened), {}
+        return
+    file, implied = io.BytesIO(), dict[str, Any]()
+    if isinstance(source, bytes) or hasattr(source, "read"):
+        data = source if isinstance(source, bytes) else source.read()
+        file.write(data.encode() if isinstance(data, str) else data)
+    elif hasattr(source, "columns"):
+        implied = {"header": True} | ({"layout": "matrix", "blank": "unknown"} if as_matrix else {})
+        if hasattr(source, "write_csv"):
+            source.write_csv(file)
+        else:
+            source.to_csv(file, index=as_matrix)
+            implied |= {"label_column": "1"} if as_matrix else {}
+    elif not as_matrix:
+        raise ValueError("import_file takes a path, a file or a frame. For pairs, use add_links.")
+    elif hasattr(source, "tocoo"):
+        from scipy.sparse import save_npz
+
+        save_npz(file, source.tocsr())
+    else:
+        cells = np.ma.asanyarray(source)
+        is_plain = cells.dtype.kind in "biuf" and not np.ma.is_masked(cells)
+        np.save(file, cells.data if is_plain else cells.astype(float).filled(np.nan))
+    file.seek(0)
+    yield ("upload", file), implied

@@ -1,0 +1,67 @@
+"""The measures of a set of lists."""
+
+from typing import Any
+
+import numpy as np
+
+from heatlink.arrays import Array, kernel
+
+PER_USER = ("precision", "recall", "ndcg")
+
+
+def accuracy(hits: Array, held_out: Array) -> dict[str, Array]:
+    """By user and candidate. `hits` is users × candidates × places; `held_out` counts by user."""
+    limit = hits.shape[-1]
+    discounts = 1 / np.log2(np.arange(limit) + 2)
+    ideal = np.cumsum(discounts)[np.minimum(held_out, limit) - 1]
+    found = hits.sum(axis=-1)
+    return {
+        "precision": found / limit,
+        "recall": found / held_out[:, None],
+        "ndcg": (hits * discounts).sum(axis=-1) / ideal[:, None],
+    }
+
+
+def spread(lists: Array, degrees: Array, catalogue: int) -> dict[str, Any]:
+    """The paper's popularity, diversity and n(k), and coverage. `lists` is padded with -1."""
+    users, limit = lists.shape
+    counts = np.bincount(lists[lists >= 0], minlength=len(degrees))
+    # An item in c lists is shared by c·(c − 1) ordered pairs of users.
+    overlap = float(counts @ (counts - 1.0)) / max(users * (users - 1), 1)
+    by_degree = np.bincount(degrees, weights=counts)
+    return {
+        "mean_degree": float(counts @ degrees.astype(float) / max(counts.sum(), 1)),
+        "hamming_diversity": 1 - overlap / limit,
+        "coverage": np.count_nonzero(counts) / catalogue,
+        "degree_histogram": by_degree,
+    }
+
+
+@kernel
+def relative_ranks(
+    heat: Array, factors: Array, eligible: Array, probe: Array, totals: Array
+) -> None:
+    """For each row of `factors`, the sum over `probe` of rank / the number of eligible items.
+
+    Tied items share their mean rank. Most items have no heat, and are counted, not compared.
+    """
+    hot, count, size, scale = np.empty(len(heat) + 1, np.uint32), 0, 0, 1e-300
+    for item in range(len(heat)):
+        hot[count] = item
+        count += (heat[item] != 0) & eligible[item]
+        size += eligible[item]
+        scale = max(scale, abs(heat[item]))
+    warmth, scores = np.empty(count, np.float32), np.empty(count, np.float32)
+    for position in range(count):
+        warmth[position] = heat[hot[position]] / scale
+    for candidate, factor in enumerate(factors):
+        for position in range(count):
+            scores[position] = warmth[position] * factor[hot[position]]
+        for item in probe:
+            score = np.float32(heat[item] / scale) * factor[item]
+            twice_above = np.int32(0)
+            for position in range(count):
+                beats = np.int32(scores[position] > score) + np.int32(scores[position] >= score)
+                twice_above = np.int32(twice_above + beats)
+            cold = (size - count) * (int(score < 0) + int(score <= 0))
+            totals[candidate] += (twice_above + cold + 1) / 2 / size

@@ -1,0 +1,71 @@
+"""Holding links out. Nothing about the probe reaches the training side."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from heatlink.arrays import Array
+from heatlink.times import NO_TIME, SECOND
+
+DAY = 86_400 * SECOND
+# Times must span this many windows of recent links to count as a history.
+WINDOWS = 4
+MIN_RETURNING_USERS = 100
+
+
+class Links(NamedTuple):
+    users: Array
+    items: Array
+    first: Array
+    last: Array
+
+    def take(self, chosen: Array) -> Links:
+        return Links._make(column[chosen] for column in self)
+
+
+class Split(NamedTuple):
+    train: Links
+    probe: Links
+
+
+def at_random(links: Links, fraction: float, rng: np.random.Generator) -> Split:
+    held = np.zeros(len(links.users), bool)
+    held[rng.choice(len(held), round(fraction * len(held)), replace=False, shuffle=False)] = True
+    return Split(links.take(~held), links.take(held))
+
+
+def by_time(links: Links, fraction: float, days: float | None = None) -> Split:
+    """The links first seen last. Those with no time count as old."""
+    if days is None:
+        place = min(round((1 - fraction) * len(links.first)), len(links.first) - 1)
+        cutoff = max(int(np.partition(links.first, place)[place]), NO_TIME + 1)
+    else:
+        cutoff = max(int(links.last.max()) - round(days * DAY), NO_TIME + 1)
+    train = links.take(links.first < cutoff)
+    # A repeat after the cutoff had not happened yet.
+    train = train._replace(last=np.where(train.last < cutoff, train.last, train.first))
+    return Split(train, links.take(links.first >= cutoff))
+
+
+def fixed(links: Links, probe: Links) -> Split:
+    leaked = np.isin(_pairs(links), _pairs(probe))
+    return Split(links.take(~leaked), probe)
+
+
+def has_history(links: Links, recent_days: float, fraction: float) -> bool:
+    """Whether a split by time means something: the order of a bulk upload is not time, and the
+    latest links must come from enough users who were known before."""
+    if np.count_nonzero(links.first == NO_TIME) > len(links.first) / 2:
+        return False
+    early, late = np.quantile(links.first[links.first != NO_TIME], [0.05, 0.95])
+    if late - early < WINDOWS * recent_days * DAY:
+        return False
+    train, probe = by_time(links, fraction)
+    returning = np.isin(np.unique(probe.users), train.users)
+    return bool(returning.sum() >= min(MIN_RETURNING_USERS, np.unique(links.users).size / 4))
+
+
+def _pairs(links: Links) -> Array:
+    return np.asarray(links.users.astype(np.int64) << 32 | links.items)

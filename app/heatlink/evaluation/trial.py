@@ -1,0 +1,120 @@
+"""One split, ready to score candidates on."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from heatlink.arrays import Array, cores
+from heatlink.diffusion import chain
+from heatlink.diffusion.engine import Engine
+from heatlink.diffusion.family import Formula, item_factors
+from heatlink.diffusion.layout import Candidates
+from heatlink.evaluation import metrics
+from heatlink.evaluation.splits import Split
+from heatlink.graph.adjacency import Graph
+from heatlink.graph.rows import RowStore
+from heatlink.graph.timeline import Timeline, as_events
+
+USERS_PER_TASK = 100
+# Candidates that share a walk are scored together, as many as keep these arrays small.
+MAX_CELLS = 30_000_000
+
+
+class Trial:
+    def __init__(
+        self, split: Split, listable: Array, user_count: int, recent_days: float, cache_bytes: int
+    ) -> None:
+        train, probe = split.train, split.probe.take(listable[split.probe.items])
+        self.listable, self._cache_bytes = listable, cache_bytes
+        self.engine = Engine(Graph((user_count, len(listable)), train.users, train.items))
+        self._recent = Timeline(
+            len(listable), as_events(train.items, train.last), recent_days
+        ).recent
+        self._probe = RowStore.of_links(user_count, probe.users, probe.items).rows
+        is_known = self.engine.graph.snapshot.users.degrees > 0
+        self.users = np.flatnonzero(is_known & (self._probe.degrees > 0))
+        """Those with links on both sides. Any other would get one list whatever the candidate."""
+        self.new_users = int(np.count_nonzero(self._probe.degrees)) - len(self.users)
+        self.train_links, self.probe_links = len(train.users), len(probe.users)
+
+    def measure(
+        self,
+        formulas: Sequence[Formula],
+        users: Array,
+        limit: int,
+        ranks: bool = True,
+        tick: Callable[[int], None] = lambda scored: None,
+    ) -> list[dict[str, Any]]:
+        """Each formula's measures: accuracy and ranking score by user, the others overall.
+
+        `tick` hears of every few lists made, and may raise to break off.
+        """
+        walks: dict[Formula, list[int]] = {}
+        for index, formula in enumerate(formulas):
+            walks.setdefault(formula.walk, []).append(index)
+        results: list[dict[str, Any]] = [{} for _ in formulas]
+        size = max(MAX_CELLS // max(len(self.listable), len(users) * limit), 1)
+        for indices in walks.values():
+            for start in range(0, len(indices), size):
+                group = indices[start : start + size]
+                measured = self._measure(
+                    [formulas[index] for index in group], users, limit, ranks, tick
+                )
+                for index, found in zip(group, measured, strict=True):
+                    results[index] = found
+        return results
+
+    def _measure(
+        self,
+        formulas: list[Formula],
+        users: Array,
+        limit: int,
+        ranks: bool,
+        tick: Callable[[int], None],
+    ) -> list[dict[str, Any]]:
+        if formulas[0].uses_cache:
+            self.engine.settle(self._cache_bytes)
+        graph = self.engine.graph.snapshot
+        view, degrees = (
+            chain.View(graph, self._recent, self.engine.cached(graph)),
+            graph.items.degrees,
+        )
+        among = Candidates(self.listable, chain.new_stamp(), graph.users.of(0)[:0], 0)
+        sweep = chain.Sweep(view, formulas, among, limit)
+        factors = np.array(
+            [item_factors(f, degrees, self._recent) for f in formulas if ranks], np.float32
+        )
+        lists = np.empty((len(users), len(formulas), limit), np.int32)
+        hits, rank_sums = np.empty(lists.shape, bool), np.zeros(lists.shape[:2])
+
+        def score_some(start: int) -> None:
+            heat = np.empty(len(degrees) if ranks else 0)
+            eligible, is_held = self.listable.copy(), np.zeros(len(degrees) + 1, bool)
+            some = users[start : start + USERS_PER_TASK].tolist()
+            for row, user in enumerate(some, start):
+                own, held = graph.users.of(user), self._probe.of(user)
+                sweep.lists(own, lists[row], heat)
+                is_held[held] = True
+                hits[row], is_held[held] = is_held[lists[row]], False
+                if ranks:
+                    eligible[own] = False
+                    metrics.relative_ranks(heat, factors, eligible, held, rank_sums[row])
+                    eligible[own] = self.listable[own]
+            tick(len(some) * len(formulas))
+
+        with ThreadPoolExecutor(cores()) as pool:
+            list(pool.map(score_some, range(0, len(users), USERS_PER_TASK)))
+        held_out = self._probe.degrees[users].astype(int)
+        # Scaled so that the mean over users is the paper's mean over probe links.
+        by_user = {"ranking_score": rank_sums / held_out.mean()}
+        return [
+            {
+                name: values[:, 0]
+                for name, values in metrics.accuracy(hits[:, n : n + 1], held_out).items()
+            }
+            | {name: values[:, n] for name, values in by_user.items()}
+            | metrics.spread(lists[:, n], degrees, int(self.listable.sum()))
+            for n in range(len(formulas))
+        ]

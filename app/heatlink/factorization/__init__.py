@@ -1,0 +1,1 @@
+"""Boolean matrix factorization: A ≈ W ∘ H, on bit-packed matrices."""

@@ -1,0 +1,75 @@
+"""Looking at a result: the cells that the factors get wrong, and a picture of the matrix."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from heatlink.arrays import Array
+from heatlink.factorization.bits import BitMatrix, Factors, unpack
+
+PICTURE_SIDE = 1200
+ZERO, COVERED, MISSED, EXTRA, UNKNOWN = range(5)
+# Blue and orange stay apart for colour-blind readers.
+COLOURS = np.array(
+    [(255, 255, 255), (51, 65, 85), (234, 88, 12), (56, 160, 240), (215, 219, 224)], np.uint8
+)
+
+
+def _product(factors: Factors, held: Array) -> Array:
+    """Packed rows of W ∘ H, given which factors hold each."""
+    product = np.zeros((held.shape[1], factors.columns.shape[1]), np.uint64)
+    for rows, columns in zip(held, factors.columns, strict=True):
+        product[rows] |= columns
+    return product
+
+
+def wrong_cells(matrix: BitMatrix, factors: Factors) -> Array:
+    """Rows of (row, column, the matrix's own value)."""
+    return np.concatenate([np.empty((0, 3), np.int32), *_wrong_cells(matrix, factors)])
+
+
+def _wrong_cells(matrix: BitMatrix, factors: Factors) -> Iterator[Array]:
+    ones, unknown = matrix.rows
+    for start in range(0, len(ones), 256):
+        strip = slice(start, start + 256)
+        held = unpack(np.ascontiguousarray(factors.rows[:, start // 64 :][:, :4]), len(ones[strip]))
+        wrong = _product(factors, held) ^ ones[strip]
+        if len(unknown):
+            wrong &= ~unknown[strip]
+        rows, places = np.nonzero(wrong)
+        entries, bits = np.nonzero(unpack(wrong[rows, places][:, None], 64))
+        rows, places = rows[entries] + start, places[entries]
+        values = ones[rows, places] >> bits.astype(np.uint64) & np.uint64(1)
+        yield np.column_stack((rows, 64 * places + bits, values.astype(np.int64))).astype(np.int32)
+
+
+def picture(matrix: BitMatrix, factors: Factors) -> Array:
+    """Colour numbers, with rows and columns ordered by factor. A long side is sampled evenly."""
+    held = [unpack(side, size) for side, size in zip(factors, matrix.shape, strict=True)]
+    rows, columns = (_shown(side) for side in held)
+    width = matrix.shape[1]
+
+    def cells(packed: Array) -> Array:
+        return np.array([unpack(line, width)[columns] for line in packed])
+
+    ones, covered = cells(matrix.rows.ones[rows]), cells(_product(factors, held[0][:, rows]))
+    shades = np.select([ones & covered, ones, covered], [COVERED, MISSED, EXTRA], ZERO)
+    if len(matrix.rows.unknown):
+        shades[cells(matrix.rows.unknown[rows])] = UNKNOWN
+    return shades.astype(np.uint8)
+
+
+def _shown(held: Array) -> Array:
+    """Lines in Gray-code order of their factors, which keeps like ones together."""
+    order = (
+        np.lexsort(~np.logical_xor.accumulate(held)[::-1])
+        if len(held)
+        else np.arange(held.shape[1])
+    )
+    inside = held[:, order].any(axis=0)
+    order = np.concatenate((order[inside], order[~inside]))
+    # In a large sparse matrix, the lines that no factor holds would crowd out the others.
+    order = order[: max(PICTURE_SIDE, int(1.1 * inside.sum()))] if inside.any() else order
+    return np.asarray(
+        order[np.linspace(0, len(order) - 1, min(len(order), PICTURE_SIDE)).round().astype(int)]
+    )

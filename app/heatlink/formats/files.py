@@ -1,0 +1,86 @@
+"""What an upload is, whatever its name says, and getting at its contents within a size limit."""
+
+import gzip
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO, Literal
+
+from bs4 import UnicodeDammit
+
+from heatlink.errors import Invalid, TooLarge
+
+Kind = Literal["text", "xlsx", "npy", "npz", "parquet"]
+_GZIP, _ZIP, _OLE = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_CHUNK = 1 << 20
+DAMAGED = (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, RuntimeError)
+
+
+def unpack(path: Path, max_bytes: int) -> tuple[Path, Kind]:
+    """The file to read, which lies beside `path`, and its kind."""
+    try:
+        if _head(path).startswith(_GZIP):
+            with path.open("rb") as packed:
+                packed.seek(-4, 2)
+                declared = int.from_bytes(packed.read(), "little")  # the size, modulo 2^32
+            with gzip.open(path) as source:
+                path = _copy(source, path.with_name("unpacked"), max_bytes, declared)
+        head = _head(path)
+        if head.startswith(_ZIP):
+            return path, _kind_of_archive(path, max_bytes)
+    except DAMAGED as error:
+        raise Invalid(f"The file is damaged or cut short ({error}). Upload it again.") from None
+    if head.startswith(_OLE):
+        raise Invalid("This is an old or encrypted Excel workbook. Save it as .xlsx or CSV.")
+    if not head:
+        raise Invalid("The file is empty.")
+    if head.startswith(b"\x93NUMPY"):
+        return path, "npy"
+    # A Parquet file's first page header follows its magic; text may well begin with "PAR1".
+    return path, "parquet" if head.startswith(b"PAR1\x15") else "text"
+
+
+def read_text(path: Path) -> str:
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise Invalid("The file holds binary data, not text in UTF-8, UTF-16 or Windows-1252.")
+    return text
+
+
+def with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(6)
+
+
+def _copy(source: IO[bytes] | gzip.GzipFile, target: Path, max_bytes: int, declared: int) -> Path:
+    with target.open("wb") as out:
+        while chunk := source.read(_CHUNK):
+            if (
+                max(out.tell() + len(chunk), declared if out.tell() > 16 * _CHUNK else 0)
+                > max_bytes
+            ):
+                raise _too_large(max_bytes)
+            out.write(chunk)
+    return target
+
+
+def _kind_of_archive(path: Path, max_bytes: int) -> Kind:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > max_bytes:
+            raise _too_large(max_bytes)
+        names = archive.namelist()
+    if "xl/workbook.xml" in names:
+        return "xlsx"
+    if names and all(name.endswith(".npy") for name in names):
+        return "npz"
+    raise Invalid(
+        "This archive is neither .xlsx nor .npz. Upload the file inside it, or save as CSV."
+    )
+
+
+def _too_large(max_bytes: int) -> TooLarge:
+    return TooLarge(f"The file unpacks to more than the limit of {max_bytes >> 20:,} MB. Split it.")

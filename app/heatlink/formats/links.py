@@ -1,0 +1,155 @@
+"""Reading a file of links. The whole file is checked before anything is returned."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from heatlink import times
+from heatlink.arrays import Array
+from heatlink.errors import Invalid
+from heatlink.formats import columns, dates
+from heatlink.formats.grids import quoted
+from heatlink.formats.ids import MISSING, bad_value, read_ids
+from heatlink.formats.report import PREVIEW, Report
+from heatlink.formats.tables import Table
+from heatlink.schemas.imports import ImportOptions
+
+
+@dataclass
+class Links:
+    user_ids: list[str]
+    item_ids: list[str]
+    users: Array
+    items: Array
+    """Places in the lists of ids, one for each usable row."""
+    first: Array
+    last: Array
+
+
+def read_links(table: Table, options: ImportOptions) -> tuple[Links, Report]:
+    roles = _find_roles(table, options)
+    table.load(roles)
+    report = Report(table, roles)
+    users = read_ids(table, "user", roles["user"], options.raw_ids)
+    items = read_ids(table, "item", roles["item"], options.raw_ids)
+    report.skip("no_user", users.codes == MISSING)
+    report.skip("no_item", items.codes == MISSING)
+    if options.min_rating is not None:
+        ratings = _read_ratings(table, roles["rating"])
+        report.skip("no_rating", np.isnan(ratings))
+        report.skip("below_min_rating", ratings < options.min_rating)
+        del ratings
+    kept = report.kept("link")
+    first = last = np.broadcast_to(times.NO_TIME, kept.shape)
+    if "timestamp" in roles:
+        first = last = dates.read_times(
+            table, "timestamp", roles["timestamp"], options.timestamp_format
+        )
+    if "first" in roles:
+        first = dates.read_times(table, "first", roles["first"], options.timestamp_format)
+        last = np.maximum(first, last)
+        first = np.where(first == times.NO_TIME, last, first)
+    rows = slice(None) if kept.all() else kept
+    last_kept = last[rows]
+    links = Links(
+        users.ids,
+        items.ids,
+        users.codes[rows],
+        items.codes[rows],
+        last_kept if first is last else first[rows],
+        last_kept,
+    )
+    report.preview = [_shown(links, row) for row in range(min(PREVIEW, len(links.users)))]
+    return links, report
+
+
+def _shown(links: Links, row: int) -> dict[str, Any]:
+    user, item = links.user_ids[links.users[row]], links.item_ids[links.items[row]]
+    return {"user": user, "item": item, "timestamp": times.from_micros(int(links.last[row]))}
+
+
+def _find_roles(table: Table, options: ImportOptions) -> dict[str, int]:
+    names, roles = table.names, dict[str, int]()
+    found = f"The columns are {quoted(names, 30)}."
+    if not table.has_header and table.sample:
+        found = f"The file has no header, and its first row is {quoted(table.sample[0])}."
+    for position, (role, given) in enumerate(
+        (("user", options.user_column), ("item", options.item_column))
+    ):
+        index = columns.choose(names, role, f"{role}_column", given)
+        if index is None and not table.has_header and position < len(names):
+            index = position
+        if index is None:
+            raise Invalid(
+                f"No column is known to hold the {role}. {found} Set user_column and"
+                " item_column, or for a product list set table to items."
+            )
+        values = table.values(index)
+        if given is None and dates.are_dates(values):
+            raise Invalid(
+                f"The {role} column is full of dates. {found} Set user_column and item_column."
+            )
+        roles[role] = index
+    if roles["user"] == roles["item"]:
+        raise Invalid(
+            f"The user and the item are the same column. {found} Set user_column and item_column."
+        )
+    if (
+        not table.has_header
+        and options.item_column is None
+        and _are_titles(table.values(roles["item"]))
+    ):
+        raise Invalid(
+            f"This looks like a list of items. {found} Set table to items, or item_column to 2."
+        )
+    if options.timestamp_column != "none":
+        roles |= _time_roles(table, options, set(roles.values()))
+    if options.min_rating is not None:
+        index = columns.choose(names, "rating", "rating_column", options.rating_column)
+        if index is None and not table.has_header and len(names) > 2 and 2 not in roles.values():
+            index = 2
+        if index is None:
+            raise Invalid(f"min_rating needs a column of ratings. {found} Set rating_column.")
+        roles["rating"] = index
+    return roles
+
+
+def _are_titles(values: list[str]) -> bool:
+    return len(values) > 20 and len(set(values)) > 0.98 * len(values) < sum(
+        " " in v for v in values
+    )
+
+
+def _time_roles(table: Table, options: ImportOptions, taken: set[int]) -> dict[str, int]:
+    index = columns.choose(table.names, "timestamp", "timestamp_column", options.timestamp_column)
+    if index is not None:
+        first = columns.choose(table.names, "first", "timestamp_column", None)
+        is_pair = first is not None and columns.plain(table.names[index]) == "lastat"
+        return {"timestamp": index} | ({"first": first} if first is not None and is_pair else {})
+    looks_timed = dates.are_dates if table.has_header else dates.are_times
+    timed = [n for n in range(len(table.names)) if n not in taken and looks_timed(table.values(n))]
+    if len(timed) == 1 and not table.has_header:
+        return {"timestamp": timed[0]}
+    if timed:
+        names = quoted(table.names[n] for n in timed)
+        table.warnings.append(
+            f"The links have no times. To take them from {names}, set timestamp_column."
+        )
+    return {}
+
+
+def _read_ratings(table: Table, index: int) -> Array:
+    number = "TRY_CAST(replace(replace(rating, ',', '.'), '−', '-') AS DOUBLE)"
+    # In 1,000 the comma could be either kind of separator.
+    unclear = r"regexp_full_match(trim(rating), '-?[1-9]\d{0,2},\d{3}')"
+    is_present = "trim(rating) NOT IN ('', 'NA', 'N/A', 'NULL', 'null', '\\N')"
+    wrong = f"SELECT rowid, rating FROM rows WHERE ({number} IS NULL OR {unclear}) AND {is_present}"
+    for row, value in table.db.execute(f"{wrong} ORDER BY 1 LIMIT 1").fetchall():
+        advice = (
+            "a rating is a plain number, with no thousands separator. Mend it, or set"
+            " rating_column."
+        )
+        raise bad_value(table, row, index, value, advice)
+    ratings = table.db.execute(f"SELECT coalesce({number}, 'nan') AS rating FROM rows").fetchnumpy()
+    return np.asarray(ratings["rating"])

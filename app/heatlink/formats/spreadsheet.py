@@ -1,0 +1,45 @@
+"""Writing tables whose cells a spreadsheet will not run as formulas."""
+
+import csv
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import xlsxwriter
+
+from heatlink.errors import Invalid
+
+# Text that already has the escaping apostrophe gets one more, so that undoing it is exact.
+RISKY = r"^('*[=+\-@\t\r])"
+_RISKY, _ESCAPED = re.compile(RISKY), re.compile(f"^'{RISKY[1:]}")
+MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384
+
+Rows = Iterable[Sequence[Any]]
+
+
+def escape(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _RISKY.match(cell) else cell
+
+
+def unescape(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _ESCAPED.match(cell) else cell
+
+
+def write_csv(path: Path, rows: Rows) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(map(escape, row) for row in rows)
+
+
+def write_xlsx(path: Path, sheets: Mapping[str, Rows]) -> None:
+    options = {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
+    with xlsxwriter.Workbook(path, options) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            sheet.freeze_panes(1, 1)
+            # The default handler would still read "{=...}" as an array formula.
+            sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+            for number, row in enumerate(rows):
+                if number >= MAX_ROWS or len(row) > MAX_COLUMNS:
+                    raise Invalid(f"The {name} do not fit in a sheet. Ask for format=csv or npz.")
+                sheet.write_row(number, 0, row)

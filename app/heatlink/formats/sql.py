@@ -1,0 +1,33 @@
+"""DuckDB, set up to read and write the files in one folder and nothing else."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+Session = duckdb.DuckDBPyConnection
+
+
+@contextmanager
+def session(folder: Path) -> Iterator[Session]:
+    config: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "memory_limit": "700MB",
+        "threads": 2,
+        "temp_directory": str(folder / "spill"),
+    }
+    with duckdb.connect(config=config) as db:
+        db.execute(f"SET allowed_directories = [{literal(str(folder))}]")
+        db.execute("SET enable_external_access = false; SET TimeZone = 'UTC'")
+        db.execute("SET enable_progress_bar = false")
+        yield db
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -1,0 +1,1 @@
+"""Durable background jobs: the workers, and one module for each kind."""

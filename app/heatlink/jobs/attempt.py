@@ -1,0 +1,119 @@
+"""One attempt at a job: what the job's code may call while it runs."""
+
+import io
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import orjson
+from pydantic import BaseModel
+from sqlalchemy import Connection
+
+from heatlink.arrays import Array
+from heatlink.datasets.live import LiveDataset
+from heatlink.datasets.state import State
+from heatlink.settings import Settings
+from heatlink.store import blobs, datasets, jobs
+from heatlink.store.database import Database
+from heatlink.store.jobs import JobRow
+from heatlink.store.log import Edit, editing
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Stopped(Exception):
+    """The job gave way to a cancellation or a shutdown."""
+
+
+class Attempt:
+    """Every write checks, in its own transaction, that this attempt still owns the job."""
+
+    def __init__(self, db: Database, settings: Settings, job: JobRow, folder: Path) -> None:
+        self.db, self.settings, self.job, self.folder = db, settings, job, folder
+        self.progress: dict[str, Any] = dict(job.progress)
+        self.stopping = threading.Event()
+        self.cancelled = False
+        self.keeps_result = False
+        """Set by a job that, if cancelled now, will promptly store what it has."""
+        self.interrupt: Callable[[], object] = lambda: None
+        """Set by a job to break off work that does not call `check`."""
+
+    def options(self, model: type[Model]) -> Model:
+        return model.model_validate(self.job.options, extra="ignore")
+
+    def seed(self, given: int | None) -> int:
+        """By default a random one, which is the same on every attempt."""
+        return int(self.job.id[:8], 16) if given is None else given
+
+    def stop(self, cancelled: bool) -> None:
+        self.cancelled |= cancelled
+        self.stopping.set()
+        self.interrupt()
+
+    def check(self) -> None:
+        if self.stopping.is_set():
+            raise Stopped
+
+    def report(self, fraction: float, **fields: Any) -> None:
+        """Cheap: another thread stores the latest report a few times a second."""
+        self.progress = self.progress | {"fraction": round(min(fraction, 1), 3), **fields}
+
+    @contextmanager
+    def writing(self, **values: Any) -> Iterator[Connection]:
+        with self.db.writing() as conn:
+            jobs.write(conn, self.job.id, self.job.attempt, **values)
+            yield conn
+
+    @contextmanager
+    def editing(self) -> Iterator[Edit]:
+        """A change to the job's dataset. It is progress, so the count of crashes starts anew."""
+        with editing(self.db, self.job.dataset) as edit:
+            yield edit
+            values = {"version": edit.seal(), "progress": self.progress, "crashes": 0}
+            jobs.write(edit.conn, self.job.id, self.job.attempt, **values)
+
+    def dataset(self) -> State:
+        """The job's dataset, loaded for this job alone."""
+        with self.db.snapshot() as conn:
+            row = datasets.get(conn, self.job.dataset)
+        return LiveDataset(self.db, row).current()
+
+    def download(self) -> Path:
+        path = self.folder / "upload"
+        with path.open("wb") as file:
+            for chunk in blobs.chunks(self.db, self.job.id, blobs.UPLOAD):
+                self.check()
+                file.write(chunk)
+        return path
+
+    def saved(self, name: str) -> bytes:
+        return blobs.read(self.db, self.job.id, name)
+
+    def checkpoint(self, data: bytes) -> None:
+        with self.writing(crashes=0) as conn:
+            blobs.put(conn, self.job.id, blobs.CHECKPOINT, data)
+
+    def store(self, name: str, data: bytes) -> None:
+        """Keep a part of the result. Nobody reads it until the job has ended."""
+        with self.writing() as conn:
+            blobs.put(conn, self.job.id, name, data[: blobs.CHUNK])
+        for position in range(1, -(-len(data) // blobs.CHUNK)):
+            with self.writing() as conn:
+                chunk = data[position * blobs.CHUNK : (position + 1) * blobs.CHUNK]
+                blobs.append(conn, self.job.id, name, position, chunk)
+
+    def store_result(self, result: dict[str, Any]) -> None:
+        self.store(blobs.RESULT, as_json(result))
+
+
+def as_json(value: object) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY)
+
+
+def packed_arrays(**arrays: Array) -> bytes:
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **arrays)
+    return file.getvalue()

@@ -1,0 +1,95 @@
+"""When a dataset tunes itself, and when the result is worth taking."""
+
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection
+
+from heatlink import times
+from heatlink.arrays import Array
+from heatlink.jobs.holdout import Holdout
+from heatlink.store import datasets, jobs
+from heatlink.store.database import Database
+from heatlink.store.datasets import DatasetRow
+
+QUEUE = "background"
+OPTIONS = {"algorithm": "bhc", "metric": "ndcg", "limit": 20}
+MIN_LINKS, MIN_USERS = 2000, 100
+GROWTH = 1.25
+REST, REST_AFTER_FAILURE = 30 * times.SECOND, 3600 * times.SECOND
+MIN_GAIN, MIN_STANDARD_ERRORS = 0.01, 2
+
+
+def schedule(db: Database) -> None:
+    with db.snapshot() as conn:
+        due = [row.key for row in datasets.living(conn) if _is_due(conn, row)]
+    for key in due:
+        with db.writing() as conn:
+            db.dialect.serialize(conn)  # every worker looks
+            if (row := datasets.find(conn, key)) and _is_due(conn, row):
+                jobs.accept(conn, jobs.create(conn, "tuning", QUEUE, key, OPTIONS))
+
+
+def _is_due(conn: Connection, row: DatasetRow) -> bool:
+    if not row.settings["auto_tune"] or row.link_count < MIN_LINKS:
+        return False
+    last = row.settings["tuning"]
+    if last and last["links"] == row.link_count:
+        return False
+    tuned, imported = (
+        next(iter(jobs.page(conn, None, 1, dataset=row.key, queue=queue)), None)
+        for queue in (QUEUE, "import")
+    )
+    if any(job and job.finished_at is None for job in (tuned, imported)):
+        return False
+    if tuned and imported and imported.finished_at > tuned.created_at:
+        return True
+    if tuned and times.now() < tuned.finished_at + (
+        REST if tuned.status == "succeeded" else REST_AFTER_FAILURE
+    ):
+        return not last and tuned.status == "succeeded"
+    return not last or not 1 / GROWTH < row.link_count / last["links"] < GROWTH
+
+
+def runs_for(holdout: Holdout) -> int:
+    """A small dataset is split several times, to quiet the noise."""
+    return min(max(500_000 // len(holdout.links.users), 1), 8) if holdout.kind == "random" else 1
+
+
+def verdict(
+    best: dict[str, Any], current: dict[str, Any], by_user: Array, figure: str
+) -> tuple[bool, str]:
+    """Whether `best` clearly beats `current`, given both's scores user by user, and why."""
+    new, old = by_user.mean(axis=1)
+    if by_user.shape[1] < MIN_USERS:
+        return (
+            False,
+            f"Kept {_described(current)}: {by_user.shape[1]} users are too few to judge by.",
+        )
+    if best == current:
+        return (
+            False,
+            f"Kept {_described(current)}, which is still the best: {figure} is {old:.4f}.",
+        )
+    gains = by_user[0] - by_user[1]
+    noise = MIN_STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
+    if new - old <= max(noise, MIN_GAIN * old):
+        return (
+            False,
+            (
+                f"Kept {_described(current)}: {figure} is {old:.4f}, and {new:.4f} with "
+                f"{_described(best)} is no clear gain."
+            ),
+        )
+    return (
+        True,
+        (
+            f"Chose {_described(best)}: {figure} is {new:.4f}, against {old:.4f} with"
+            f" {_described(current)}."
+        ),
+    )
+
+
+def _described(scoring: dict[str, Any]) -> str:
+    parameters = [f"{name} {value:g}" for name, value in scoring.items() if name != "algorithm"]
+    return " and ".join(parameters) if scoring["algorithm"] == "bhc" else str(scoring["algorithm"])

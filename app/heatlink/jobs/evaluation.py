@@ -1,0 +1,58 @@
+"""Evaluation jobs: every measure, for each candidate, over one or more splits."""
+
+from typing import Any
+
+import numpy as np
+
+from heatlink.diffusion.family import formula_of
+from heatlink.jobs.attempt import Attempt
+from heatlink.jobs.holdout import Holdout
+from heatlink.schemas.evaluations import EvaluationOptions, Measures
+
+BASELINES = [{"algorithm": "popular", "recent": False}, {"algorithm": "popular", "recent": True}]
+
+
+def run(attempt: Attempt) -> None:
+    options = attempt.options(EvaluationOptions)
+    holdout = Holdout(attempt, options)
+    defaults = holdout.dataset.settings["defaults"]
+    candidates = [defaults, *BASELINES]
+    if options.candidates:
+        candidates = [
+            given.resolved() if given.given() else defaults for given in options.candidates
+        ]
+    formulas, runs, done = [formula_of(candidate) for candidate in candidates], [], 0.0
+
+    def tick(lists: int) -> None:
+        nonlocal done
+        attempt.check()
+        done += lists / (holdout.facts["users"] * len(formulas) * options.runs)
+        attempt.report(done)
+
+    for number in range(options.runs):
+        trial, users = holdout.trial(number)
+        measured = trial.measure(formulas, users, options.limit, tick=tick)
+        runs.append(
+            [
+                found | {name: np.mean(found[name]) for name in Measures.model_fields}
+                for found in measured
+            ]
+        )
+    results = [
+        _summary(candidate, list(found))
+        for candidate, *found in zip(candidates, *runs, strict=True)
+    ]
+    attempt.store_result({"results": results, **holdout.facts})
+
+
+def _summary(candidate: dict[str, Any], runs: list[dict[str, Any]]) -> dict[str, Any]:
+    values = {name: [run[name] for run in runs] for name in Measures.model_fields}
+    counts = np.zeros(max(len(run["degree_histogram"]) for run in runs))
+    for run in runs:
+        counts[: len(run["degree_histogram"])] += run["degree_histogram"] / len(runs)
+    return {
+        "candidate": candidate,
+        **{name: np.mean(found) for name, found in values.items()},
+        "std": {name: np.std(found, ddof=len(runs) > 1) for name, found in values.items()},
+        "degree_histogram": [{"degree": k, "count": counts[k]} for k in np.flatnonzero(counts)],
+    }

@@ -1,0 +1,53 @@
+"""Every user's list. The result holds keys; ids are joined on when it is downloaded."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from heatlink.arrays import Array, cores
+from heatlink.datasets.recommender import Recommender
+from heatlink.errors import TooLarge
+from heatlink.jobs.attempt import Attempt, packed_arrays
+from heatlink.schemas.recommendations import Options
+from heatlink.store import blobs
+
+MAX_ROWS = 50_000_000
+USERS_PER_TASK = 200
+
+
+def run(attempt: Attempt) -> None:
+    state = attempt.dataset()
+    lists = Recommender(state, attempt.options(Options))
+    users = np.flatnonzero(state.graph.users.degrees)
+    if len(users) * lists.options.limit > MAX_ROWS:
+        raise TooLarge(f"An export holds at most {MAX_ROWS:,} rows. Lower the limit.")
+    if lists.formula.uses_cache:
+        state.engine.settle(attempt.settings.cache_mb << 20)
+    view = state.view()
+
+    def block(start: int) -> dict[str, Array]:
+        attempt.check()
+        chosen = users[start : start + USERS_PER_TASK]
+        ranked = [lists.rank(view, own, own) for own in map(state.graph.users.of, chosen.tolist())]
+        sizes = np.array([len(ranking.items) for ranking in ranked])
+        starts, scores = np.cumsum(sizes) - sizes, np.zeros(sizes.sum())
+        for first, ranking in zip(starts.tolist(), ranked, strict=True):
+            scores[first : first + len(ranking.scores)] = ranking.scores
+        attempt.report(start / len(users))
+        places = np.arange(len(scores)) - np.repeat(starts, sizes) + 1 + lists.options.offset
+        return {
+            "user": np.repeat(chosen, sizes).astype(np.int32),
+            "place": places.astype(np.int32),
+            "item": np.concatenate([ranking.items for ranking in ranked]).astype(np.int32),
+            "score": scores,
+        }
+
+    with ThreadPoolExecutor(cores()) as pool:
+        blocks = list(pool.map(block, range(0, len(users), USERS_PER_TASK)))
+    empty = {name: np.empty(0, np.int32) for name in ("user", "place", "item", "score")}
+    columns = {
+        name: np.concatenate([none, *(part[name] for part in blocks)])
+        for name, none in empty.items()
+    }
+    attempt.store(blobs.LISTS, packed_arrays(**columns))
+    attempt.store_result({"users": len(users), "rows": len(columns["user"]), **lists.stated})

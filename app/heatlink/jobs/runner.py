@@ -1,0 +1,164 @@
+"""Running a claimed job to its end: progress, cancelling, outages and the final status."""
+
+import contextlib
+import logging
+import multiprocessing
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from heatlink import times
+from heatlink.errors import Problem, Unavailable, problem_document
+from heatlink.jobs import evaluation, export, factorization, importing, tuning
+from heatlink.jobs.attempt import Attempt
+from heatlink.logs import configure_logging
+from heatlink.settings import Settings
+from heatlink.store import blobs, jobs
+from heatlink.store.database import Database
+from heatlink.store.jobs import JobRow, Superseded
+
+logger = logging.getLogger(__name__)
+
+KINDS: dict[str, Callable[[Attempt], None]] = {
+    "import": importing.run,
+    "factorization": factorization.run,
+    "evaluation": evaluation.run,
+    "tuning": tuning.run,
+    "recommendation_export": export.run,
+}
+# A crash takes down every job of its worker. After a second one, each runs in its own process,
+# so that only the guilty one goes on to fail.
+ISOLATED_AFTER = 2
+WATCH_SECONDS, CANCEL_GRACE = 0.15, 0.4
+
+
+def run(
+    db: Database, settings: Settings, job: JobRow, scratch: Path, shutdown: threading.Event
+) -> None:
+    folder = scratch / f"{job.id}.{job.attempt}"
+    folder.mkdir()
+    try:
+        if job.crashes < ISOLATED_AFTER:
+            _run_here(Attempt(db, settings, job, folder), shutdown)
+        else:
+            _run_isolated(db, job, folder, shutdown)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _run_here(attempt: Attempt, shutdown: threading.Event) -> None:
+    job, done = attempt.job, threading.Event()
+    watcher = threading.Thread(target=_watch, args=(attempt, done, shutdown), daemon=True)
+    watcher.start()
+    try:
+        ending = _outcome(attempt)
+    finally:
+        done.set()
+        watcher.join()
+    if ending is None:
+        _persistently(
+            attempt.db, shutdown, lambda conn: jobs.requeue(conn, job.id, job.attempt, False)
+        )
+        return
+    ending |= {"finished_at": times.now(), "progress": attempt.progress}
+    with contextlib.suppress(Superseded):
+        _persistently(
+            attempt.db, shutdown, lambda conn: jobs.write(conn, job.id, job.attempt, **ending)
+        )
+        logger.info("Job %s", ending["status"], extra={"fields": {"job": job.id, "kind": job.kind}})
+    with contextlib.suppress(Problem):
+        while blobs.purge(attempt.db):
+            pass
+
+
+def _outcome(attempt: Attempt) -> dict[str, Any] | None:
+    """The job's final columns, or None if it is to resume later."""
+    try:
+        KINDS[attempt.job.kind](attempt)
+    except Exception as error:
+        if attempt.cancelled:
+            return {"status": "cancelled"}
+        if attempt.stopping.is_set() or isinstance(error, Superseded | Unavailable):
+            return None
+        if isinstance(error, Problem):
+            return {"status": "failed", "error": error.document()}
+        logger.exception("Job failed", extra={"fields": {"job": attempt.job.id}})
+        detail = (
+            "The worker ran out of memory."
+            if isinstance(error, MemoryError)
+            else "Heatlink failed."
+        )
+        return {
+            "status": "failed",
+            "error": problem_document(500, f"{detail} The worker's log has the cause."),
+        }
+    if attempt.cancelled:
+        return {"status": "cancelled"}
+    attempt.report(1)
+    return {"status": "succeeded"}
+
+
+def _watch(attempt: Attempt, done: threading.Event, shutdown: threading.Event) -> None:
+    """Store progress, and pass on a cancellation, a shutdown, or the loss of the job."""
+    job, stored, deadline = attempt.job, attempt.progress, None
+    while not done.wait(WATCH_SECONDS):
+        if shutdown.is_set():
+            attempt.stop(cancelled=False)
+        try:
+            with attempt.db.snapshot() as conn:
+                row = jobs.get(conn, job.id)
+            if (row.status, row.attempt) != ("running", job.attempt):
+                raise Superseded
+            if row.cancelling:
+                attempt.stop(cancelled=True)
+                deadline = deadline or time.monotonic() + CANCEL_GRACE
+                if time.monotonic() > deadline and not attempt.keeps_result:
+                    # The job is deep in a library call. The fence stops it from writing again.
+                    with attempt.writing(status="cancelled", finished_at=times.now()):
+                        pass
+            elif attempt.progress is not stored:
+                with attempt.writing(progress=(stored := attempt.progress)):
+                    pass
+        except Superseded:
+            attempt.stop(cancelled=False)
+        except Problem as error:
+            if error.status == 404:
+                attempt.stop(cancelled=False)
+
+
+def _persistently(db: Database, shutdown: threading.Event, write: Callable[[Any], None]) -> None:
+    """Outlast an outage or a full disk. After a shutdown, another worker's sweep takes over."""
+    while True:
+        try:
+            with db.writing() as conn:
+                write(conn)
+                return
+        except Problem:
+            if shutdown.wait(0.5):
+                return
+
+
+def _run_isolated(db: Database, job: JobRow, folder: Path, shutdown: threading.Event) -> None:
+    child = multiprocessing.get_context("spawn").Process(
+        target=_child, args=(job, folder), name="job"
+    )
+    child.start()
+    while child.exitcode is None:
+        if shutdown.is_set():
+            child.terminate()
+        child.join(0.2)
+    if child.exitcode:
+        crashed = not shutdown.is_set()
+        _persistently(db, shutdown, lambda conn: jobs.requeue(conn, job.id, job.attempt, crashed))
+
+
+def _child(job: JobRow, folder: Path) -> None:
+    settings, shutdown = Settings(), threading.Event()
+    configure_logging(settings.log_level)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: shutdown.set())
+    _run_here(Attempt(Database(settings.url), settings, job, folder), shutdown)

@@ -1,0 +1,92 @@
+"""Importing and exporting tables."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from heatlink.schemas.common import Input, Output
+
+MAX_TABLE_BYTES = 1 << 30
+Column = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+ColumnList = Annotated[str, StringConstraints(max_length=4000, pattern=r"^[^\x00]*$")]
+
+
+def split_columns(names: str | None) -> list[str]:
+    return [name.strip() for name in (names or "").split(",") if name.strip()]
+
+
+class ImportOptions(Input):
+    """A column is given by its name, or by its position from 1."""
+
+    table: Literal["links", "items"] = "links"
+    header: bool | None = None
+    """Whether the first row names the columns. Needed only where that is unclear."""
+    user_column: Column | None = None
+    item_column: Column | None = None
+    rating_column: Column | None = None
+    min_rating: float | None = None
+    """Keeps rows rated at least this. Ratings are read only with it."""
+    timestamp_column: Column | None = None
+    """`none` reads no times."""
+    timestamp_format: Column | None = None
+    """In `strptime` codes, such as `%d/%m/%Y %H:%M`."""
+    title_column: Column | None = None
+    categories_column: Column | None = None
+    category_separator: Column = "|"
+    attribute_columns: ColumnList | None = None
+    """Further columns, separated by commas, to store as the items' attributes."""
+    sheet: Column | None = None
+    raw_ids: bool = False
+    """Keeps ids exactly as written, with no repairs."""
+    dry_run: bool = False
+    """Checks the file and reports on it, but stores nothing."""
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [
+            value
+            for name, value in self
+            if name.endswith("_column") and value not in (None, "none")
+        ]
+
+    @property
+    def attributes(self) -> list[str]:
+        return split_columns(self.attribute_columns)
+
+    @model_validator(mode="after")
+    def _options_fit_the_table(self) -> Self:
+        if self.rating_column and self.min_rating is None:
+            raise ValueError("rating_column has no effect without min_rating; set that too")
+        for name in _FOREIGN[self.table]:
+            if getattr(self, name) is not None:
+                raise ValueError(f"{name} does not apply when table is {self.table}")
+        return self
+
+
+_FOREIGN = {
+    "links": ["title_column", "categories_column", "attribute_columns"],
+    "items": ["user_column", "min_rating", "timestamp_column", "timestamp_format"],
+}
+
+
+class ImportResult(Output):
+    rows_read: int
+    added: int
+    existing: int
+    """Rows that repeat an earlier row, or what was already stored."""
+    skipped: dict[str, int]
+    """Rows left out, by reason."""
+    examples: dict[str, list[int]]
+    """The numbers of some rows for each reason."""
+    warnings: list[str]
+    columns: dict[str, str]
+    """The column that was read for each role."""
+    file_columns: list[str]
+    preview: list[dict[str, Any]]
+    """The first rows as they were understood. These and the warnings are kept for under a day."""
+    version: int
+
+
+class TableExport(Input):
+    table: Literal["links", "items"] = "links"
+    format: Literal["csv", "parquet"] = Field("csv")

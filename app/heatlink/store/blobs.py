@@ -1,0 +1,66 @@
+"""A job's upload, checkpoint and results, in chunks, so that no transaction is long."""
+
+from collections.abc import Iterator
+from itertools import count
+
+from sqlalchemy import Connection, delete, insert, select
+
+from heatlink import times
+from heatlink.schemas.jobs import UNFINISHED
+from heatlink.store.database import Database
+from heatlink.store.tables import blobs, jobs
+
+CHUNK = 1 << 20
+UPLOAD, CHECKPOINT, RESULT, PREVIEW = "upload", "checkpoint", "result", "preview"
+FACTORS, ERRORS, PICTURE, LISTS = "factors", "errors", "picture", "lists"
+PREVIEW_LIFE = 23 * 3600 * times.SECOND
+
+
+def append(conn: Connection, job: str, name: str, position: int, data: bytes) -> None:
+    conn.execute(insert(blobs), {"job": job, "name": name, "position": position, "data": data})
+
+
+def clear(conn: Connection, job: str, name: str) -> None:
+    conn.execute(delete(blobs).where(blobs.c.job == job, blobs.c.name == name))
+
+
+def put(conn: Connection, job: str, name: str, data: bytes) -> None:
+    """Replace a small blob within one transaction."""
+    clear(conn, job, name)
+    for position, start in enumerate(range(0, len(data), CHUNK)):
+        append(conn, job, name, position, data[start : start + CHUNK])
+
+
+def chunks(db: Database, job: str, name: str) -> Iterator[bytes]:
+    own = select(blobs.c.data).where(blobs.c.job == job, blobs.c.name == name)
+    for position in count():
+        with db.snapshot() as conn:
+            data = conn.scalar(own.where(blobs.c.position == position))
+        if data is None:
+            return
+        yield data
+
+
+def read(db: Database, job: str, name: str) -> bytes:
+    """Empty if there is no such blob."""
+    return b"".join(chunks(db, job, name))
+
+
+def purge(db: Database) -> bool:
+    """Remove a few chunks that have outlived their use. False if there were none."""
+    spent = (
+        jobs.c.id.is_(None)
+        | (
+            blobs.c.name.in_([UPLOAD, CHECKPOINT])
+            & jobs.c.status.not_in([*UNFINISHED, "uploading"])
+        )
+        | ((blobs.c.name == PREVIEW) & (jobs.c.finished_at < times.now() - PREVIEW_LIFE))
+    )
+    with db.snapshot() as conn:
+        query = select(*blobs.primary_key).outerjoin(jobs, jobs.c.id == blobs.c.job).where(spent)
+        found = conn.execute(query.limit(4)).mappings().all()
+    if found:
+        with db.writing() as conn:
+            for key in found:
+                conn.execute(delete(blobs).filter_by(**key))
+    return bool(found)

@@ -1,0 +1,211 @@
+import gzip
+import io
+from datetime import datetime
+
+import pandas as pd
+import polars as pl
+import pytest
+
+from heatlink import times
+from heatlink.errors import Invalid
+from heatlink.formats.items import read_items
+from heatlink.formats.links import read_links
+from heatlink.formats.sql import session
+from heatlink.formats.tables import open_table
+from heatlink.schemas.imports import ImportOptions
+
+USERS, ITEMS = ["17850", "13047", "17850"], ["007", "café", "85123A"]
+MOMENTS = [datetime(2024, 2, 1, 8, 26), datetime(2024, 2, 13, 17, 5), datetime(2024, 3, 2)]
+LINKS = [
+    (user, item, times.to_micros(at)) for user, item, at in zip(USERS, ITEMS, MOMENTS, strict=True)
+]
+FRAME = pd.DataFrame({"StockCode": ITEMS, "InvoiceDate": MOMENTS, "CustomerID": map(int, USERS)})
+
+
+def text(header="user,item,timestamp", row="{user},{item},{at}", end="\n"):
+    rows = [
+        row.format(user=u, item=i, at=at, epoch=micros // 10**6)
+        for (u, i, micros), at in zip(LINKS, MOMENTS, strict=True)
+    ]
+    return end.join([header, *rows, ""] if header else rows)
+
+
+def saved(write):
+    write(file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(data, **given):
+        (tmp_path / "upload").write_bytes(data.encode() if isinstance(data, str) else data)
+        options = ImportOptions(**given)
+        with session(tmp_path) as db:
+            table = open_table(db, tmp_path / "upload", options)
+            if options.table == "items":
+                return read_items(table, options)
+            found, report = read_links(table, options)
+        rows = zip(found.users.tolist(), found.items.tolist(), found.last.tolist(), strict=True)
+        return [(found.user_ids[user], found.item_ids[item], at) for user, item, at in rows], report
+
+    return read
+
+
+FORMS = {
+    "clean": text(),
+    "gzip": gzip.compress(text().encode()),
+    "bom": text(end="\r\n").encode("utf-8-sig"),
+    "utf-16": text("userId\tmovieId\tDate", "{user}\t{item}\t{at}", "\r\n").encode("utf-16"),
+    "windows-1252": (
+        text("User-ID;ISBN;Order Date", '"{user}";"{item}";{at:%d.%m.%Y %H:%M}', "\r").encode(
+            "cp1252"
+        )
+    ),
+    "title rows": 'Orders, "2024\n'.replace('"', "") + "Printed today\n\n" + text(),
+    "excel's sep line": (
+        "sep=;\n" + text("customer_id;SKU;date", "{user};{item};{at:%m/%d/%y %I:%M %p}")
+    ),
+    "blank rows": text(end="\n\n,,\n"),
+    "spaces": text(" User ID , Item ID , Timestamp", " {user} , {item} , {at}"),
+    "pandas floats": text(",user,item,ts", "0,{user}.0,{item},{epoch}.0"),
+    "decimal commas": text("user;item;ts", "{user},0;{item};{epoch}000"),
+    "forced text": text(row='{user},"=""{item}""",{at:%Y-%m-%dT%H:%M:%SZ}'),
+    "month names": text(row='{user},{item},"{at:%b %d, %Y %H:%M}"'),
+    "trailing delimiter": text("user,item,timestamp,", "{user},{item},{at},"),
+    "movielens": text(None, "{user}::{item}::5::{epoch}"),
+    "pipes": text(None, "{user}|{item}|{at}"),
+    "spaced": text(None, "{user}  {item} 5 {epoch}"),
+    "json lines": text(None, '{{"user_id": {user}, "sku": "{item}", "timestamp": "{at}"}}'),
+    "parquet": saved(
+        pl.DataFrame(FRAME.astype({"CustomerID": float}).to_dict("list")).write_parquet
+    ),
+    "xlsx": saved(lambda file: FRAME.to_excel(file, index=False, startrow=2)),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_file_as_people_save_it_gives_the_links_of_the_clean_one(read, form):
+    links, report = read(FORMS[form])
+    assert (links, report.rows_read, report.skipped) == (LINKS, 3, {})
+
+
+def test_repairs_and_damaged_ids_are_reported_and_raw_ids_makes_none(read):
+    data = "user;item\n17850.0;9,78207E+12\n13047.0;0439\n"
+    links, report = read(data)
+    assert links == [("17850", "9,78207E+12", times.NO_TIME), ("13047", "0439", times.NO_TIME)]
+    assert ["'17850.0' to '17850'" in report.warnings[0], "past repair" in report.warnings[1]] == [
+        True,
+        True,
+    ]
+    assert read(data, raw_ids=True)[0][0][0] == "17850.0"
+    assert read("user,item\na,1.0\na,1.5\n")[0][0][1] == "1.0"
+
+
+def test_skipped_rows_are_counted_by_reason_with_their_numbers(read):
+    data = "user;item;rating\na;x;4,5\n\n;x;5\nNULL;y;5\nb;;5\nb;y;3,5\nb;z;\nc;z;4\n"
+    links, report = read(data, min_rating=4)
+    assert [link[:2] for link in links] == [("a", "x"), ("c", "z")]
+    assert report.examples == {
+        "no_user": [4, 5],
+        "no_item": [6],
+        "no_rating": [8],
+        "below_min_rating": [7],
+    }
+    assert (report.rows_read, sum(report.skipped.values())) == (7, 5)
+
+
+def test_options_settle_what_is_unclear(read):
+    assert read("wer,was\n1,2\n3,4\n", user_column="was", item_column="1")[0][0][:2] == (
+        "2",
+        "1",
+    )
+    assert len(read("wer,was\n1,2\n3,4\n", user_column="1", item_column="2")[0]) == 2
+    assert len(read("ann,tea\nbob,jam\n", header=False)[0]) == 2
+    [(_, _, at)] = read("user,item,date\na,x,01/02/2024\n", timestamp_format="%d/%m/%Y")[0]
+    assert at == times.to_micros(datetime(2024, 2, 1))
+    [(_, _, at)] = read("user,item,date\na,x,2024-02-01 02:00:00 +0200\n")[0]
+    assert at == times.to_micros(datetime(2024, 2, 1))
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "cause"),
+    [
+        ("wer,was\n1,2\n3,4\n", {}, "'wer', 'was'.*user_column"),
+        ("who,what\nann,tea\nbob,jam\n", {}, "header or data. Set header"),
+        ("user,product_id,sku\na,1,2\n", {}, "'product_id', 'sku'.*item_column"),
+        ("1,2024-01-05,7\n2,2024-01-06,8\n", {}, "item column is full of dates"),
+        ("0 1 2 5\n1 7 9\n2 4 5 6 8\n", {}, "values than the"),
+        ("user,item\na,x\nb,y\nc,z,9\n", {}, "Line 4 has more values"),
+        ('user,item\na,"x\nb,y\n', {}, "quote"),
+        ("user,item,date\na,x,01/02/2024\n", {}, "Row 2, column 'date'.*timestamp_format"),
+        ("user,item,date\na,x,13/02/2024\nb,x,02/13/2024\n", {}, "not a time"),
+        ("user,item,date\na,x,2024-01-01\nb,x,soon\n", {}, "Row 3, column 'date' holds 'soon'"),
+        (
+            "user,item,rating\na,x,good\n",
+            {"min_rating": 1},
+            "Row 2, column 'rating' holds 'good'",
+        ),
+        ("user,item,rating\na,x,1\n", {"min_rating": 3}, "no link: all 1 rows were skipped"),
+        ("user,item\n", {}, "no link"),
+        ("user,item\na,x\nb," + "y" * 300, {}, "Row 3.*256"),
+        ("user,item\na,x\n", {"user_column": "buyer"}, "'user', 'item'"),
+        ('{"user": 1, "item": 2}\n{"user": \n', {}, "cannot be read"),
+        (b"\x89PNG\r\n\x1a\n\0\0", {}, "binary"),
+    ],
+    ids=range(17),
+)
+def test_an_unclear_or_bad_file_fails_with_the_cause_and_the_mend(read, data, options, cause):
+    with pytest.raises(Invalid, match=cause):
+        read(data, **options)
+
+
+def test_an_items_commonest_title_wins(read):
+    data = (
+        "StockCode,Description,Price,CustomerID\n1,damaged,2.5,7\n1,Mug"
+        " ,2.5,7\n1,Mug,3,8\n1,,,8\n2,,1,9\n"
+    )
+    assert read(data, table="items")[0] == {"1": {"title": "Mug"}, "2": {"title": None}}
+    assert read(data, table="items", attribute_columns="price")[0]["1"]["attributes"] == {
+        "Price": 2.5
+    }
+
+
+def test_movielens_items_have_titles_and_genres_by_position(read):
+    items, _ = read('1::"Cats", Live (1998)::Drama|Musical\n2::Up (2009)::\n', table="items")
+    assert items["1"] == {"title": '"Cats", Live (1998)', "categories": ["Drama", "Musical"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("ml-100k/u.data", (943, 1682, 100_000)),
+        ("ml-1m/ratings.dat", (6040, 3706, 1_000_209)),
+        ("ml-latest-small/ratings.csv", (610, 9724, 100_836)),
+        ("gowalla/train.csv", (29_858, 40_981, 810_128)),
+        ("online-retail/all.csv.gz", (4372, 3684, 267_615)),
+        ("book-crossing/no-header.csv", (4287, 29_248, 39_268)),
+        ("book-crossing/with-header.csv", (9424, 63_773, 99_978)),
+        ("movietweetings/ratings.dat", (16_554, 10_506, 100_000)),
+    ],
+)
+def test_public_link_files_need_no_options(read, data, name, counts):
+    users, items, _ = zip(*read((data / "links" / name).read_bytes())[0], strict=True)
+    assert (
+        len(set(users)),
+        len(set(items)),
+        len(set(zip(users, items, strict=True))),
+    ) == counts
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "id_", "title"),
+    [
+        ("ml-100k/u.item", 1682, "543", "Misérables, Les (1995)"),
+        ("ml-1m/movies.dat", 3883, "1", "Toy Story (1995)"),
+        ("ml-latest-small/movies.csv", 9742, "1", "Toy Story (1995)"),
+        ("movietweetings/movies.dat", 10_506, "0004936", "The Bank (1915)"),
+    ],
+)
+def test_public_item_files_need_no_options(read, data, name, count, id_, title):
+    items, _ = read((data / "links" / name).read_bytes(), table="items")
+    assert (len(items), items[id_]["title"]) == (count, title)

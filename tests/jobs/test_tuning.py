@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from benchmarks.synthetic import generate
+from heatlink import ApiError
+from heatlink.jobs.auto_tuning import verdict
+from tests.support.server import eventually
+
+LINKS = np.column_stack(generate(500, 300, 8000, item_skew=1.0))
+
+
+@pytest.fixture
+def shop(api):
+    api.add_links(LINKS)
+    return api
+
+
+def test_an_evaluation_repeats_with_its_seed_and_reports_a_spread(shop):
+    first, again = (
+        shop.evaluate([{"lambda": 0.3}, {"algorithm": "popular"}], runs=3, seed=1) for _ in range(2)
+    )
+    assert first == again
+    assert (first.split, first.probe_links, first.sampled) == ("random", 800, False)
+    assert first.results[0].std.ndcg > 0
+    assert first.results[0].hamming_diversity > first.results[1].hamming_diversity
+    assert shop.evaluate(users=50).model_dump(include={"users", "sampled"}) == {
+        "users": 50,
+        "sampled": True,
+    }
+
+
+def test_a_fixed_probe_is_scored_on_the_served_lists(shop, server):
+    probe = server.api()
+    probe.add_links([(0, shop.recommend(0).items[0].id), (0, "unknown item"), ("stranger", 1)])
+    answer = shop.evaluate([{}], probe_dataset=probe.name)
+    assert (answer.split, answer.users, answer.new_users, answer.results[0].recall) == (
+        "fixed",
+        1,
+        1,
+        0.5,
+    )
+
+
+def test_a_dataset_that_cannot_be_split_says_so(api):
+    api.import_file(b"user,item\na,x\nb,y\n")
+    for options, cause in (
+        ({}, "no user with links on both sides"),
+        ({"split": "time"}, "no times"),
+    ):
+        with pytest.raises(ApiError, match=cause):
+            api.evaluate(**options)
+
+
+@pytest.mark.parametrize("algorithm", ["bhc", "diffusion", "whc"])
+def test_a_tuning_changes_the_defaults_only_when_adopted(shop, algorithm):
+    found = shop.tune(algorithm=algorithm, seed=0, time_limit=3, adopt=algorithm != "whc")
+    assert found.best == max(found.trials, key=lambda trial: trial.score).candidate
+    assert found.score != max(trial.score for trial in found.trials)
+    assert (shop.info().defaults == found.best) == found.adopted == (algorithm != "whc")
+    assert shop.recommend(0).algorithm == shop.info().defaults.algorithm
+
+
+def test_auto_tuning_mends_a_bad_lambda_but_never_one_that_the_user_set(shop, server):
+    shop.configure({"lambda": 1.5})
+    small = server.api()
+    small.configure(auto_tune=True)
+    small.add_links(LINKS[:300])
+    witness = server.api()
+    witness.add_links(LINKS)
+    witness.configure({"lambda": 1.5})
+    witness.configure(auto_tune=True)
+    assert "Chose lambda" in eventually(lambda: witness.info().tuning, 120, 0.2).reason
+    assert witness.info().defaults.lambda_ < 1
+    assert (shop.info().defaults.lambda_, small.info().tuning) == (1.5, None)
+    first = witness.info().tuning.job
+    witness.import_file(b"user,item\nnew,1\n")
+    eventually(lambda: witness.info().tuning.job != first, 120, 0.2)
+
+
+@pytest.mark.parametrize(
+    ("users", "gain", "taken"), [(2000, 0.05, True), (2000, 0.001, False), (30, 0.5, False)]
+)
+def test_auto_tuning_takes_only_a_clear_gain(users, gain, taken):
+    scores = np.random.default_rng(0).random((2, users))
+    scores[0] += gain - scores[0].mean() + scores[1].mean()
+    assert (
+        verdict(
+            {"algorithm": "bhc", "lambda": 0.7}, {"algorithm": "bhc", "lambda": 0.5}, scores, ""
+        )[0]
+        == taken
+    )
+
+
+def test_the_papers_movielens_figures_are_reproduced(api, data):
+    api.import_file(data / "links/ml-100k/u.item", table="items")
+    assert api.import_file(data / "links/ml-100k/u.data", min_rating=3).added == 82_520
+    heat, bhc = api.evaluate(
+        [{"algorithm": "heat"}, {"lambda": 0.84}], split="random", runs=10, seed=0
+    ).results
+    assert heat.ranking_score == pytest.approx(0.1516, abs=0.004)
+    assert bhc.ranking_score == pytest.approx(0.0852, abs=0.003)
+    assert bhc.hamming_diversity == pytest.approx(0.925, abs=0.005)
+    assert bhc.mean_degree == pytest.approx(197, abs=6)
