@@ -5,7 +5,8 @@ import os
 import platform
 import sys
 
-SUITES = ["queries", "updates"]
+SUITES = ["queries", "updates", "serving", "writes", "imports", "lists", "shapes"]
+SUITES += ["factorization", "paper", "accuracy", "operation"]
 
 
 def main():

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from scipy.sparse import csr_array
 
 from benchmarks.synthetic import generate
 
 DATA = Path(os.environ.get("HEATLINK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+WORK = Path(__file__).parents[1] / ".bench"
 SYNTHETIC = {"2m": (13_800, 27_000, 2_000_000), "20m": (138_000, 27_000, 20_000_000)}
 FILES = {
     "ml-100k": ("ml-100k/u.data", {"sep": "\t", "header": None, "usecols": [0, 1]}),
@@ -36,3 +38,16 @@ def shape_of(users, items):
 def matrix_of(users, items, dtype=np.float32):
     coordinates = users.astype(np.int32), items.astype(np.int32)
     return csr_array((np.ones(len(users), dtype), coordinates), shape=shape_of(users, items))
+
+
+def csv_file(name):
+    """The link set as a file like MovieLens's: by user, with a year of times. Kept between runs."""
+    path = WORK / f"{name}.csv"
+    if not path.exists():
+        users, items = load(name)
+        times = np.random.default_rng(0).integers(1_700_000_000, 1_731_536_000, len(users))
+        WORK.mkdir(exist_ok=True)
+        frame = pl.DataFrame({"user": users, "item": items, "timestamp": times})
+        frame.write_csv(partial := path.with_suffix(".partial"))
+        partial.rename(path)
+    return path

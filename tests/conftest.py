@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from heatlink.diffusion import warmup
+from heatlink.evaluation import trial
 from heatlink.factorization import solver
 from heatlink.store.database import Database
 from tests.support.postgres import Postgres, find_binaries
@@ -34,7 +35,7 @@ def pytest_sessionstart(session):
     """Compile once, here, so that no test's time limit is spent on it."""
     if not hasattr(session.config, "workerinput"):
         with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-            for done in [pool.submit(module.compile_kernels) for module in (warmup, solver)]:
+            for done in [pool.submit(module.compile_kernels) for module in (solver, warmup, trial)]:
                 done.result()
 
 

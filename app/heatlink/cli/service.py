@@ -35,6 +35,16 @@ def worker() -> None:
         work()
 
 
+def compile_kernels() -> None:
+    """Compile the kernels now, so that no first start or first job has to."""
+    from heatlink.diffusion import warmup
+    from heatlink.evaluation import trial
+    from heatlink.factorization import solver
+
+    for module in (warmup, trial, solver):
+        module.compile_kernels()
+
+
 def backup(file: Annotated[Path, typer.Argument(dir_okay=False)]) -> None:
     """Copy the database to a new file, also while it is serving."""
     from heatlink.settings import Settings

@@ -105,8 +105,8 @@ def upload(source: Any, as_matrix: bool) -> Iterator[Upload]:
         if hasattr(source, "write_csv"):
             source.write_csv(file)
         else:
-            source.to_csv(file, index=as_matrix)
-            implied |= {"label_column": "1"} if as_matrix else {}
+            source.to_csv(file, index=as_matrix, index_label="(index)")
+            implied |= {"label_column": "(index)"} if as_matrix else {}
     elif not as_matrix:
         raise ValueError("import_file takes a path, a file or a frame. For pairs, use add_links.")
     elif hasattr(source, "tocoo"):

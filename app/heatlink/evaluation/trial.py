@@ -1,5 +1,6 @@
 """One split, ready to score candidates on."""
 
+import functools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,8 +13,8 @@ from heatlink.diffusion.engine import Engine
 from heatlink.diffusion.family import Formula, item_factors
 from heatlink.diffusion.layout import Candidates
 from heatlink.evaluation import metrics
-from heatlink.evaluation.splits import Split
-from heatlink.graph.adjacency import Graph
+from heatlink.evaluation.splits import Links, Split, at_random
+from heatlink.graph.adjacency import NO_KEYS, Graph, as_keys
 from heatlink.graph.rows import RowStore
 from heatlink.graph.timeline import Timeline, as_events
 
@@ -36,6 +37,8 @@ class Trial:
         is_known = self.engine.graph.snapshot.users.degrees > 0
         self.users = np.flatnonzero(is_known & (self._probe.degrees > 0))
         """Those with links on both sides. Any other would get one list whatever the candidate."""
+        self.bystanders = np.flatnonzero(is_known & (self._probe.degrees == 0))
+        """With nothing held out, they count only towards popularity, diversity and coverage."""
         self.new_users = int(np.count_nonzero(self._probe.degrees)) - len(self.users)
         self.train_links, self.probe_links = len(train.users), len(probe.users)
 
@@ -81,7 +84,7 @@ class Trial:
             chain.View(graph, self._recent, self.engine.cached(graph)),
             graph.items.degrees,
         )
-        among = Candidates(self.listable, chain.new_stamp(), graph.users.of(0)[:0], 0)
+        among = Candidates(self.listable, chain.new_stamp(), NO_KEYS, 0)
         sweep = chain.Sweep(view, formulas, among, limit)
         factors = np.array(
             [item_factors(f, degrees, self._recent) for f in formulas if ranks], np.float32
@@ -98,7 +101,7 @@ class Trial:
                 sweep.lists(own, lists[row], heat)
                 is_held[held] = True
                 hits[row], is_held[held] = is_held[lists[row]], False
-                if ranks:
+                if ranks and len(held):
                     eligible[own] = False
                     metrics.relative_ranks(heat, factors, eligible, held, rank_sums[row])
                     eligible[own] = self.listable[own]
@@ -107,6 +110,11 @@ class Trial:
         with ThreadPoolExecutor(cores()) as pool:
             list(pool.map(score_some, range(0, len(users), USERS_PER_TASK)))
         held_out = self._probe.degrees[users].astype(int)
+        hits, rank_sums, held_out = (
+            hits[held_out > 0],
+            rank_sums[held_out > 0],
+            held_out[held_out > 0],
+        )
         # Scaled so that the mean over users is the paper's mean over probe links.
         by_user = {"ranking_score": rank_sums / held_out.mean()}
         return [
@@ -118,3 +126,11 @@ class Trial:
             | metrics.spread(lists[:, n], degrees, int(self.listable.sum()))
             for n in range(len(formulas))
         ]
+
+
+@functools.cache
+def compile_kernels() -> None:
+    users, items = (as_keys(keys.ravel()) for keys in np.indices((6, 6)))
+    links = Links(users, items, np.arange(36), np.arange(36))
+    trial = Trial(at_random(links, 0.2, np.random.default_rng(0)), np.ones(6, bool), 6, 7, 1 << 20)
+    trial.measure([Formula()], trial.users, 2)

@@ -6,7 +6,7 @@ import numpy as np
 
 from heatlink.diffusion.family import formula_of
 from heatlink.jobs.attempt import Attempt
-from heatlink.jobs.holdout import Holdout
+from heatlink.jobs.holdout import MIN_USERS, Holdout
 from heatlink.schemas.evaluations import EvaluationOptions, Measures
 
 BASELINES = [{"algorithm": "popular", "recent": False}, {"algorithm": "popular", "recent": True}]
@@ -26,11 +26,14 @@ def run(attempt: Attempt) -> None:
     def tick(lists: int) -> None:
         nonlocal done
         attempt.check()
-        done += lists / (holdout.facts["users"] * len(formulas) * options.runs)
+        done += lists / (len(users) * len(formulas) * options.runs)
         attempt.report(done)
 
     for number in range(options.runs):
         trial, users = holdout.trial(number)
+        # As in the paper, popularity and diversity are of everybody's lists.
+        others = np.random.default_rng([holdout.seed, number]).permutation(trial.bystanders)
+        users = np.concatenate((users, others[: max(len(users), MIN_USERS)]))
         measured = trial.measure(formulas, users, options.limit, tick=tick)
         runs.append(
             [

@@ -30,7 +30,7 @@ def submit(db: Database, job: Submission, max_queued: int) -> JobRow:
     while job.upload and (chunk := job.upload.read(blobs.CHUNK)):
         digest.update(chunk)
         size += len(chunk)
-    key, fingerprint = job.idempotency_key, digest.hexdigest()
+    key, fingerprint = job.idempotency_key or None, digest.hexdigest()
     with db.writing() as conn:
         if earlier := jobs.by_key(conn, key, fingerprint):
             return earlier

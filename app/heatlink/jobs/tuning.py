@@ -10,6 +10,7 @@ from heatlink.arrays import Array
 from heatlink.diffusion.family import formula_of
 from heatlink.errors import Invalid
 from heatlink.evaluation import tuning
+from heatlink.evaluation.trial import compile_kernels
 from heatlink.evaluation.tuning import Scoring
 from heatlink.jobs import auto_tuning
 from heatlink.jobs.attempt import Attempt
@@ -44,6 +45,7 @@ class Jury:
             raise Invalid("Tuning needs at least two users with links on both sides of the split.")
         self.sign = -1 if options.metric == "ranking_score" else 1
         self.record: list[tuple[Scoring, float]] = []
+        compile_kernels()  # before the clock starts
         self._began = time.monotonic()
 
     def by_user(self, candidates: list[Scoring], among: Array, timed: bool = False) -> Array:

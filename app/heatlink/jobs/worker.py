@@ -19,7 +19,8 @@ from pathlib import Path
 from dbos import DBOS, SetWorkflowID
 
 from heatlink.errors import Problem
-from heatlink.factorization.solver import compile_kernels
+from heatlink.evaluation import trial
+from heatlink.factorization import solver
 from heatlink.jobs import auto_tuning, runner
 from heatlink.jobs.submission import QUEUES
 from heatlink.logs import configure_logging
@@ -53,7 +54,8 @@ class Worker:
         self._repeat(self._enqueue, 0.05)
         self._repeat(self._sweep, 1)
         self._repeat(lambda: auto_tuning.schedule(self.db), 2)
-        threading.Thread(target=compile_kernels, daemon=True).start()
+        for module in (solver, trial):
+            threading.Thread(target=module.compile_kernels, daemon=True).start()
         logger.info("Worker ready", extra={"fields": {"worker": self.id}})
         self.shutdown.wait()
         DBOS.destroy(workflow_completion_timeout_sec=SHUTDOWN_SECONDS)

@@ -174,17 +174,23 @@ def silent_workers(db: Database, seconds: float) -> Sequence[str]:
         return conn.scalars(select(workers.c.id).where(silence > int(seconds * times.SECOND))).all()
 
 
+def release(conn: Connection, worker: str, crashed: bool) -> None:
+    """Hand on a worker's jobs."""
+    held = select(jobs.c.id, jobs.c.attempt).where(
+        jobs.c.status == "running", jobs.c.worker == worker
+    )
+    for id_, attempt in conn.execute(held).all():
+        requeue(conn, id_, attempt, crashed)
+
+
 def mark_dead(db: Database, worker: str) -> None:
+    """Its row stays, so that the next sweep frees whatever else the queue had dealt it."""
     with db.writing() as conn:
+        release(conn, worker, crashed=True)
         conn.execute(update(workers).where(workers.c.id == worker).values(seen_at=0))
 
 
 def retire(db: Database, worker: str, crashed: bool) -> None:
-    """Hand on a worker's jobs, and forget it."""
     with db.writing() as conn:
-        held = select(jobs.c.id, jobs.c.attempt).where(
-            jobs.c.status == "running", jobs.c.worker == worker
-        )
-        for id_, attempt in conn.execute(held).all():
-            requeue(conn, id_, attempt, crashed)
+        release(conn, worker, crashed)
         conn.execute(delete(workers).where(workers.c.id == worker))
