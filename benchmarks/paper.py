@@ -1,6 +1,6 @@
 """The heat conduction paper's MovieLens results, through the HTTP API. Redraws docs/paper.png.
 
-MovieLens 100K with ratings above 2, all 1,682 films as candidates, ten random splits of 10%, L = 10.
+MovieLens 100K with ratings above 2, all 1,682 films as candidates, ten random 10% probes, L = 10.
 """
 
 from pathlib import Path

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -166,13 +166,25 @@ def repeating(work, rate):
     assert not failures, failures
 
 
-def live_writes(server, users, items, rate=100):
-    """New links, whose users and items are each drawn by degree, as real traffic is."""
-    rng, connection = np.random.default_rng(), Connection(server)
-    who, what = (side[rng.integers(len(side), size=20_000)].tolist() for side in (users, items))
-    return repeating(
-        lambda step: connection.add(who[step % len(who)], what[step % len(what)]), rate
-    )
+@contextmanager
+def live_writes(server, users, items):
+    """100 new links a second, whose users and items are each drawn by degree, as in real traffic.
+
+    They go over four connections, so that a slow answer does not lower the rate.
+    """
+    rng = np.random.default_rng()
+
+    def writer():
+        connection = Connection(server)
+        who, what = (side[rng.integers(len(side), size=5000)].tolist() for side in (users, items))
+        return repeating(lambda step: connection.add(who[step % 5000], what[step % 5000]), 25)
+
+    with ExitStack() as stack:
+        spans = []
+        for _ in range(4):
+            spans.append(stack.enter_context(writer()))
+            time.sleep(0.01)
+        yield spans
 
 
 def memory(pid, field="VmRSS"):

@@ -35,7 +35,7 @@ def run(name):
                 )
                 figure(
                     label,
-                    f"{text}, with {len(writes) / SECONDS:.0f} writes/s",
+                    f"{text}, with {sum(map(len, writes)) / SECONDS:.0f} writes/s",
                     ratio >= CASES[name],
                 )
                 text = f"{duration(p99)} against {duration(peer_p99)}; slowest {duration(worst)}"

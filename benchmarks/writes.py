@@ -8,7 +8,8 @@ SECONDS = 5
 
 
 def request(path):
-    body = """'{"links":[{"user":"u' .. math.random(20000) .. '","item":"i' .. math.random(5000) .. '"}]}'"""
+    link = """{"user":"u%d","item":"i%d"}"""
+    body = f"""string.format('{{"links":[{link}]}}', math.random(20000), math.random(5000))"""
     return f'wrk.format("POST", "{path}/links", {{["Content-Type"] = "application/json"}}, {body})'
 
 

@@ -30,6 +30,22 @@ def uncounted(function: Function) -> Function:
     return cast(Function, compile_(function))
 
 
+def with_fixed_types(function: Function) -> Function:
+    """Call a kernel as it was compiled for its first call, which spares Numba's dispatch.
+
+    On two dozen arrays that is several microseconds. Later arguments must have the same types.
+    """
+    compiled = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            compiled = function.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
+        return compiled(*arguments)
+
+    return cast(Function, call)
+
+
 def cores() -> int:
     """How many cores this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -57,6 +57,7 @@ def check(found, links, lambda_):
 def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monkeypatch):
     monkeypatch.setattr(rows, "MIN_ARENA", 8)
     monkeypatch.setattr(cache, "CELLS_PER_STEP", 10)
+    monkeypatch.setattr(engine, "FOLD_SECONDS", 0)
     monkeypatch.setattr(edits, "LINKS_PER_STEP", 2)
 
     class Machine(RuleBasedStateMachine):
@@ -148,6 +149,7 @@ def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monk
 
 def test_reads_beside_writes_folds_and_compactions_each_see_one_version(db, monkeypatch):
     monkeypatch.setattr(cache, "CELLS_PER_STEP", 10)
+    monkeypatch.setattr(engine, "FOLD_SECONDS", 0)
     monkeypatch.setattr(engine, "QUIET_SECONDS", 0)
     live, rng = LiveDataset(db, new_row(db)), np.random.default_rng(0)
     history, done = {live.current().version: set()}, threading.Event()

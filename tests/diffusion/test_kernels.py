@@ -38,6 +38,7 @@ def view(request):
     engine.remove(users[::400].copy(), items[::400].copy())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cache, "CELLS_PER_STEP", 300)
+        patch.setattr("heatlink.diffusion.engine.FOLD_SECONDS", 0)
         for step in range(10_000):
             engine.maintain(request.param, now=np.inf)
             if step > 10 and (engine.cache.fold or not request.param):

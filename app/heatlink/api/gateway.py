@@ -37,7 +37,7 @@ class Gateway:
             request_id = self._id_format % next(self._numbers)
         # Routes match the encoded path; see `routing.IdConvertor`.
         scope["path"] = path = scope["raw_path"].decode("latin-1")
-        status, failure, muted = 500, None, False
+        status, failure, muted = 0, None, False
 
         async def respond(message: Message) -> None:
             nonlocal status, muted
@@ -53,7 +53,12 @@ class Gateway:
             self._access.check_locality(headers, scope["client"])
             if path.startswith(_PROTECTED):
                 scope["caller"] = self._access.identify(headers.get(b"authorization"))
-            if body := shortcut.answer(scope):
+            scope["access"], body = self._access, None
+            if scope["method"] == "GET":
+                body = shortcut.recommend(scope)
+            elif scope["method"] == "POST":
+                body, receive = await shortcut.add_links(scope, receive)
+            if body:
                 status, length = 200, (b"content-length", b"%d" % len(body))
                 fields = [
                     (b"content-type", b"application/json"),
@@ -63,15 +68,16 @@ class Gateway:
                 await send({"type": "http.response.start", "status": 200, "headers": fields})
                 await send({"type": "http.response.body", "body": body})
             else:
-                scope["access"] = self._access
                 await self._app(scope, receive, respond)
                 if muted:
                     muted = False
                     raise TooLarge(DETAILS[413])
         except Problem as error:
             await problem_response(error.status, str(error), error.headers)(scope, receive, respond)
-        except Exception as error:  # the app has already answered 500
+        except Exception as error:
             failure = error
+            if not status:
+                await problem_response(500, DETAILS[500])(scope, receive, respond)
         _record(scope, status, perf_counter() - began, request_id, failure)
 
 

@@ -15,6 +15,7 @@ MEDIA_TYPE = "application/problem+json"
 DETAILS = {
     404: "There is no such path; see /docs. In a path, an id must be percent-encoded.",
     405: "This path does not take that method; see /docs.",
+    500: "Heatlink failed. Its log has the cause, under this X-Request-ID.",
     413: "The request's body is too large. Send less at a time, or import a file.",
 }
 
@@ -42,9 +43,7 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> Response:
-        return problem_response(
-            500, "Heatlink failed. Its log has the cause, under this X-Request-ID."
-        )
+        return problem_response(500, DETAILS[500])
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:

@@ -19,6 +19,7 @@ from heatlink.settings import Settings
 from heatlink.store.database import Database
 
 UVICORN_OPTIONS = {
+    "http": "heatlink.api.protocol:Protocol",
     "log_config": None,
     "access_log": False,
     "proxy_headers": False,

@@ -1,6 +1,6 @@
-"""A user's recommendations without the framework's overhead, which exceeds the query's own cost.
+"""The two busiest calls, without the framework's overhead, which exceeds their own cost.
 
-It answers only what is valid, permitted, in memory and cheap. Anything else goes on to the ordinary
+A shortcut takes only a request that is valid and permitted. Anything else goes on to the ordinary
 route, which gives the same answers and all the errors.
 """
 
@@ -10,21 +10,27 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 import orjson
-from starlette.types import Scope
+from pydantic_core import from_json
+from starlette.types import Message, Receive, Scope
 
-from heatlink.api.routes.recommendations import list_for_user, router
+from heatlink.api.access import Role
+from heatlink.api.routes import links, recommendations
+from heatlink.api.routing import Call
 from heatlink.datasets.service import INLINE_BUDGET, attempt
+from heatlink.diffusion.chain import OverBudget
+from heatlink.errors import Problem
 from heatlink.schemas.common import check_id
+from heatlink.schemas.datasets import NewLinks
 from heatlink.schemas.recommendations import Options
 
-_PATH = re.compile(r"/v1/datasets/([^/]+)/users/([^/]+)/recommendations")
-_ROUTE = router.routes[0]
+_LIST = re.compile(r"/v1/datasets/([^/]+)/users/([^/]+)/recommendations")
+_LINKS = re.compile(r"/v1/datasets/([^/]+)/links")
 _REPEATABLE = {"exclude", "only", "category"}
 
 
-def answer(scope: Scope) -> bytes | None:
-    match = _PATH.fullmatch(scope["path"])
-    if match is None or scope["method"] != "GET":
+def recommend(scope: Scope) -> bytes | None:
+    """A user's list, if the dataset is in memory and the query cheap."""
+    if not (match := _LIST.fullmatch(scope["path"])):
         return None
     live = scope["state"]["service"].at_hand(match[1])
     try:
@@ -35,11 +41,36 @@ def answer(scope: Scope) -> bytes | None:
         if live is None or live.state.version < options.min_version:
             return None
         scope["caller"].require(live, user)
-        body = orjson.dumps(attempt(live, list_for_user(user, options), INLINE_BUDGET))
-    except Exception:
+        answer = attempt(live, recommendations.list_for_user(user, options), INLINE_BUDGET)
+    except (ValueError, Problem, OverBudget):
         return None
-    scope["route"] = _ROUTE
-    return body
+    scope["route"] = recommendations.router.routes[0]
+    return orjson.dumps(answer)
+
+
+async def add_links(scope: Scope, receive: Receive) -> tuple[bytes | None, Receive]:
+    """Links that came in one piece. Also returns where the ordinary route can read the body."""
+    match, known = _LINKS.fullmatch(scope["path"]), scope["state"]["service"].registry.by_name
+    if (
+        not match
+        or match[1] not in known
+        or scope["query_string"]
+        or scope["caller"].role is Role.READ
+    ):
+        return None, receive
+    unread = [message := await receive()]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    if message.get("more_body", True):
+        return None, replay
+    try:
+        body = NewLinks.model_validate(from_json(message["body"], allow_inf_nan=False))
+    except ValueError:
+        return None, replay
+    scope["route"] = links.router.routes[0]
+    return orjson.dumps(await links.store_links(Call(scope), match[1], body)), replay
 
 
 @lru_cache(maxsize=512)

@@ -1,6 +1,7 @@
 """Lists in the caller's terms: ids and options in, titled items out."""
 
 from collections.abc import Mapping
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -60,14 +61,18 @@ class Recommender:
         options, view, catalogue = self.options, self.state.view(), self.state.items
         items, scores = self.rank(view, sources, linked, budget)
         keys, id_of, describe = items.tolist(), catalogue.names.ids.get, catalogue.describe
+        rows = zip_longest(
+            catalogue.names.ids.get_each(keys), scores.tolist(), catalogue.details.get_each(keys)
+        )
         listed: list[dict[str, Any]] = [
-            {"id": id_of(key), "score": score, "source": "diffusion", "title": describe(key).title}
-            for key, score in zip(keys, scores.tolist(), strict=False)
+            {
+                "id": id_,
+                "score": score or 0,
+                "source": "diffusion" if score else "popular",
+                "title": details and details.title,
+            }
+            for id_, score, details in rows
         ]
-        for key in keys[len(scores) :]:
-            listed.append(
-                {"id": id_of(key), "score": 0, "source": "popular", "title": describe(key).title}
-            )
         if options.explain:
             because, shares = chain.reasons(view, sources, self.formula, items[: len(scores)])
             reasons = zip(because.tolist(), shares.tolist(), strict=True)

@@ -19,6 +19,7 @@ T = TypeVar("T")
 MAX_QUEUED_WRITES = 2000
 MAX_QUEUED_LINKS = 500_000
 MAX_GROUP_LINKS = 20_000
+MAX_PAUSE = 0.005  # seconds
 
 
 @dataclass(slots=True)
@@ -34,7 +35,10 @@ class Writer:
 
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._queue: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
+        self._waiting: list[_Write] = []
+        self._batches: queue.SimpleQueue[list[_Write] | None] = queue.SimpleQueue()
+        self._idle = threading.Event()
+        self._busy, self._slow_commits = False, 0
         self._loop = asyncio.get_running_loop()
         self.queued = self._queued_links = 0
         self._thread = threading.Thread(target=self._serve, name="writer", daemon=True)
@@ -49,7 +53,7 @@ class Writer:
         return await self._submit(dataset, links, len(links))
 
     def stop(self) -> None:
-        self._queue.put(None)
+        self._batches.put(None)
         self._thread.join()
 
     def _submit(
@@ -60,23 +64,41 @@ class Writer:
         self.queued += 1
         self._queued_links += size
         write = _Write(dataset, work, size, self._loop.create_future())
-        self._queue.put(write)
+        self._waiting.append(write)
+        if not self._busy:
+            self._busy = True
+            self._loop.call_soon(self._hand_over)  # after the other requests that are ready
         return write.done
 
+    def _hand_over(self) -> None:
+        """Give the thread what is waiting and, if commits are brief, the interpreter too.
+
+        Beside a busy event loop, the thread would wait for the GIL after each of its many calls
+        into the database, and a commit of one millisecond would take thirty.
+        """
+        batch, self._waiting = self._waiting, []
+        self._busy = bool(batch)
+        if batch:
+            self._idle.clear()
+            self._batches.put(batch)
+            # A slow disk or a distant database would waste the pause, so it is then only tried
+            # now and again.
+            if self._slow_commits < 3 or self._slow_commits % 32 == 0:
+                self._slow_commits = 0 if self._idle.wait(MAX_PAUSE) else self._slow_commits + 1
+            else:
+                self._slow_commits += 1
+
     def _serve(self) -> None:
-        while True:
-            waiting = [self._queue.get()]
-            while not self._queue.empty():
-                waiting.append(self._queue.get())
-            groups = _grouped([write for write in waiting if write is not None])
+        while batch := self._batches.get():
+            groups = _grouped(batch)
             for position, group in enumerate(groups):
                 if outage := self._commit(group):
                     # Each further group would wait out the same timeout.
                     rest = [write for later in groups[position + 1 :] for write in later]
                     self._answer(rest, [outage] * len(rest))
                     break
-            if waiting[-1] is None:
-                return
+            self._loop.call_soon_threadsafe(self._hand_over)
+            self._idle.set()
 
     def _commit(self, group: list[_Write]) -> Unavailable | None:
         dataset, work = group[0].dataset, group[0].work

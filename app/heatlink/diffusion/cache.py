@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel
+from heatlink.arrays import Array, kernel, uncounted
 from heatlink.diffusion.family import Formula
 from heatlink.diffusion.kernels import GRID, heat_of
 from heatlink.diffusion.layout import NO_CACHE, Cached, scratch_for
@@ -27,7 +27,7 @@ EXACT_SHARE = 0.3
 LOOSE_DIAGONAL, LOOSE_MAX = 24_000, 65_535
 # Adding a row costs about as much as visiting this share of its length in links.
 ROW_COST = 0.4
-CELLS_PER_STEP = 200_000
+CELLS_PER_STEP = 500_000
 # Waiting lets a user's further changes share one fold, whose cost grows with the degree.
 DELAY_PER_LINK = 1e-4  # seconds
 
@@ -169,20 +169,12 @@ class RowCache:
         """Call with queries kept out."""
         fold = self.fold
         assert fold is not None
-        items = np.union1d(fold.before, fold.after)
-        before, after = np.zeros((2, len(items)))
-        before[items.searchsorted(fold.before)] = _weight(fold.before)
-        after[items.searchsorted(fold.after)] = _weight(fold.after)
-        slots = self._slots[items]
-        rows = np.flatnonzero(slots >= fold.next_slot)
-        rows = rows[np.argsort(slots[rows])]
-        step = CELLS_PER_STEP // (len(items) + 1) + 1
-        _fold(
-            self._exact, self._coarse, self._levels, self._slots, rows[:step], items, before, after
+        weights = _weight(fold.before), _weight(fold.after)
+        rows = self._exact, self._coarse, self._levels, self._slots
+        fold.next_slot = _fold(
+            *rows, fold.before, fold.after, *weights, fold.next_slot, CELLS_PER_STEP
         )
-        if len(rows) > step:
-            fold.next_slot = int(slots[rows[step]])
-        else:
+        if not fold.next_slot:
             self.fold = None
         self._view = None
 
@@ -205,7 +197,7 @@ def _walk_costs(users: Rows, items: Rows) -> Array:
     return costs
 
 
-@kernel
+@uncounted
 def _round_up(value: float) -> np.uint16:
     return np.uint16((np.float32(value).view(np.uint32) + 0xFFFF) >> 16)
 
@@ -243,23 +235,48 @@ def _fold(
     coarse: Array,
     levels: Array,
     slots: Array,
-    rows: Array,
-    items: Array,
     before: Array,
     after: Array,
-) -> None:
-    """`before` and `after` hold the user's weight at each of `items` that it has, else 0."""
-    for row in rows:
-        slot = slots[items[row]]
-        coarse_row = coarse[slot]
+    old_weight: float,
+    new_weight: float,
+    first_slot: int,
+    cells: int,
+) -> int:
+    """Fold a user's change into about `cells` cells. Returns the slot to go on from, or 0."""
+    # Bit 0: the user had the item. Bit 1: the user has it.
+    sides, owners = np.zeros(len(slots), np.uint8), np.full(len(coarse), -1, np.int32)
+    for item in before:
+        sides[item] |= 1
+    for item in after:
+        sides[item] |= 2
+    items = np.flatnonzero(sides).astype(np.uint32)
+    changes = np.zeros((4, len(items)))  # to a row's cells, by its own item's bits
+    for position, item in enumerate(items):
+        owners[slots[item]] = item
+        loss, gain = old_weight * (sides[item] & 1), new_weight * (sides[item] >> 1)
+        changes[1, position], changes[2, position], changes[3, position] = -loss, gain, gain - loss
+    for slot in range(first_slot, len(coarse)):
+        owner = owners[slot]
+        if owner < 0:
+            continue
+        if cells <= 0:
+            return slot
+        cells -= len(items)
         if slot < len(exact):
-            exact_row, had, has = exact[slot], np.sign(before[row]), np.sign(after[row])
-            for position, item in enumerate(items):
-                value = exact_row[item] + (has * after[position] - had * before[position])
-                exact_row[item], coarse_row[item] = value, _round_up(value)
-        else:
-            loss, gain = _in_levels(before[row], levels[slot]), _in_levels(after[row], levels[slot])
-            if coarse_row[items[row]] + gain - loss > LOOSE_MAX:
-                slots[items[row]] = 0  # outgrown: the item is walked from now on
-            for position, item in enumerate(items):
-                coarse_row[item] += gain * (after[position] > 0) - loss * (before[position] > 0)
+            _add_to_row(exact[slot], coarse[slot], items, changes[sides[owner]])
+            continue
+        row, level = coarse[slot], levels[slot]
+        taken = _in_levels(old_weight, level) * np.int64(sides[owner] & 1)
+        given = _in_levels(new_weight, level) * np.int64(sides[owner] >> 1)
+        if row[owner] + given - taken > LOOSE_MAX:
+            slots[owner] = 0  # outgrown: the item is walked from now on
+        for item in items:
+            row[item] += given * np.int64(sides[item] >> 1) - taken * np.int64(sides[item] & 1)
+    return 0
+
+
+@uncounted
+def _add_to_row(exact: Array, coarse: Array, items: Array, changes: Array) -> None:
+    for position, item in enumerate(items):
+        exact[item] += changes[position]
+        coarse[item] = _round_up(exact[item])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array
+from heatlink.arrays import Array, with_fixed_types
 from heatlink.diffusion import kernels
 from heatlink.diffusion.explain import explain
 from heatlink.diffusion.family import BY_RECENT, DIFFUSION, Formula
@@ -19,6 +19,9 @@ FILL = Formula(kind=BY_RECENT)
 
 new_stamp = itertools.count().__next__
 """A value for `Candidates.stamp` that nothing has had."""
+
+
+_top_kernel = with_fixed_types(kernels.top)
 
 
 class OverBudget(Exception):
@@ -114,7 +117,7 @@ def _top(
     view: View, sources: Array, formula: Formula, among: Candidates, count: int, budget: int
 ) -> tuple[Array, Array]:
     graph, recent, cached = view
-    items, scores, finished = kernels.top(
+    items, scores, finished = _top_kernel(
         graph.users,
         graph.items,
         recent,

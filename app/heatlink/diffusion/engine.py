@@ -13,7 +13,7 @@ from heatlink.graph.adjacency import Graph, Snapshot
 MAX_STALE_USERS = 5000
 # Rows built in the middle of an import would be dropped by its next step.
 QUIET_SECONDS = 0.5
-BUILD_STEP_SECONDS = 0.02
+BUILD_STEP_SECONDS, FOLD_SECONDS = 0.02, 0.002
 
 
 class Engine:
@@ -73,11 +73,8 @@ class Engine:
             self.cache = None
         elif not cache.is_built:
             cache.build_some(BUILD_STEP_SECONDS)
-        elif cache.fold is not None:
-            with self.gate:
-                cache.fold_some()
-        elif (user := cache.next_due(now)) is not None:
-            self._fold(cache, user)
+        elif cache.fold is not None or cache.next_due(now) is not None:
+            self._fold(cache, now)
         else:
             return False
         return True
@@ -103,17 +100,25 @@ class Engine:
         cramped = min(budget, self.wanted_bytes) > 2 * cache.budget
         return grown or cramped or cache.nbytes > budget
 
-    def _fold(self, cache: RowCache, user: int) -> None:
-        # Queries wait behind the gate, so it is never held while waiting for a long write.
+    def _fold(self, cache: RowCache, now: float) -> None:
+        """Fold what is due, for a moment. Queries wait meanwhile, so this never waits for a
+        write."""
         with self.gate:
-            if self.graph.lock.acquire(blocking=False):
-                try:
-                    if self.cache is cache:
-                        cache.begin_fold(self.graph.snapshot, user)
-                finally:
-                    self.graph.lock.release()
-            if cache.fold is not None:
+            deadline = time.monotonic() + FOLD_SECONDS
+            while cache.fold is not None or self._begin_fold(cache, now):
                 cache.fold_some()
-                return
-        with self.graph.lock:
+                if time.monotonic() > deadline:
+                    return
+        with self.graph.lock:  # if a write was in the way, try again only after it
             pass
+
+    def _begin_fold(self, cache: RowCache, now: float) -> bool:
+        user = cache.next_due(now)
+        if user is None or not self.graph.lock.acquire(blocking=False):
+            return False
+        try:
+            if self.cache is cache:
+                cache.begin_fold(self.graph.snapshot, user)
+            return self.cache is cache
+        finally:
+            self.graph.lock.release()

@@ -10,6 +10,7 @@ Calling that W(f), a second order makes it W(f) + h·W(W(f)). A trend τ multipl
 """
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,5 +65,11 @@ _FORMULAS: dict[str, Callable[[Mapping[str, Any]], Formula]] = {
 
 def formula_of(scoring: Mapping[str, Any]) -> Formula:
     """`scoring` names an algorithm and gives each of its parameters, as the API spells them."""
+    return _formula_of(*scoring.items())
+
+
+@lru_cache(maxsize=4096)
+def _formula_of(*parameters: tuple[str, Any]) -> Formula:
+    scoring = dict(parameters)
     formula = _FORMULAS[scoring["algorithm"]](scoring)._replace(trend=scoring.get("trend", 0.0))
     return Formula._make((*map(float, formula[:-1]), formula.kind))

@@ -19,7 +19,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from heatlink.arrays import Array, inlined, kernel
+from heatlink.arrays import Array, inlined, kernel, uncounted
 from heatlink.diffusion.family import BY_RECENT, DEGREE_PRIOR, DIFFUSION, RECENT_PRIOR, Formula
 from heatlink.diffusion.layout import BLOCK, Cached, Candidates, Heat, Scratch
 from heatlink.graph.rows import Rows
@@ -50,7 +50,7 @@ def _bitcast(context: Any, value: Any) -> Any:
 
 @intrinsic
 def _prefetch(context: Any, values: Any, index: Any) -> Any:
-    """Ask the processor to start loading `values[index]`, which need not exist."""
+    """Ask the processor to start loading `values.flat[index]`, which need not exist."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
@@ -86,6 +86,24 @@ def _is_on_grid(f: Formula) -> bool:
     return f.b == 1 and f.c == 0 and f.q == 1 and f.h == 0
 
 
+@uncounted
+def _add_at(totals: Array, cells: Array, start: Any, stop: Any, amount: float) -> None:
+    """A row's cells are distinct, so four can be loaded before any is stored."""
+    one, four = np.uint64(1), np.uint64(4)
+    while start + four <= stop:
+        w, x, y, z = (
+            cells[start],
+            cells[start + one],
+            cells[start + one + one],
+            cells[start + four - one],
+        )
+        p, q, r, t = totals[w], totals[x], totals[y], totals[z]
+        totals[w], totals[x], totals[y], totals[z] = p + amount, q + amount, r + amount, t + amount
+        start += four
+    for cell in range(start, stop):
+        totals[cells[cell]] += amount
+
+
 @kernel
 def _spread(rows: Rows, nodes: Array, amounts: Array, totals: Array, reached: Array) -> int:
     """Add each node's amount to its neighbours' totals: half a walk.
@@ -95,15 +113,14 @@ def _spread(rows: Rows, nodes: Array, amounts: Array, totals: Array, reached: Ar
     spans, cells = rows
     count = np.uint64(0)
     for position in range(len(nodes)):
-        ahead = np.int64(spans[nodes[min(position + 4, len(nodes) - 1)], 0])
+        ahead = np.int64(spans[nodes[min(position + 6, len(nodes) - 1)], 0])
         for line in range(0, 64, 16):
             _prefetch(cells, ahead + line)
         amount = amounts[position]
         start = np.uint64(spans[nodes[position], 0])
         stop = start + spans[nodes[position], 1]
         if not len(reached):
-            for cell in range(start, stop):
-                totals[cells[cell]] += amount
+            _add_at(totals, cells, start, stop, amount)
         elif amount > 0:
             for cell in range(start, stop):
                 neighbour = cells[cell]
@@ -250,6 +267,9 @@ def _sum_floats(coarse: Array, slots: Array, size: int, bounds: Array) -> None:
     for first in range(0, len(slots), 4):
         p, q = rows[padded[first]], rows[padded[first + 1]]
         r, t = rows[padded[first + 2]], rows[padded[first + 3]]
+        for ahead in range(first + 4, min(first + 8, len(slots))):
+            for line in range(0, 64, 16):
+                _prefetch(rows, np.int64(padded[ahead]) * rows.shape[1] + line)
         for j in range(words):
             w, x, y, z = p[j], q[j], r[j], t[j]
             even[j] += (_low_cell(w) + _low_cell(x)) + (_low_cell(y) + _low_cell(z))
@@ -360,7 +380,7 @@ def _weigh(
         out[item] = np.int16(np.int32(log)) if wanted else np.int16(NO_RANK)
 
 
-@kernel
+@uncounted
 def _rank(heat: Array, bounds: Array, weights: Array, ranks: Array) -> None:
     for item in range(len(weights)):
         total = np.float32(heat[item] + TINY if heat[item] > 0 else heat[item])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -86,6 +86,10 @@ class VersionedDict(Generic[K, V]):
                 return version._undo[key]
             version = version._next
         return value
+
+    def get_each(self, keys: Sequence[K]) -> list[V | None]:
+        values = list(map(self._live.get, keys))
+        return values if self._next is None else list(map(self.get, keys))
 
     def __getitem__(self, key: K) -> V:
         value = self.get(key)

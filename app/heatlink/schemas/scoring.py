@@ -52,8 +52,12 @@ class Scoring(Input):
 
     def given(self) -> dict[str, Any]:
         """The scoring options that are set, as the API spells them."""
-        values = ((key, getattr(self, name)) for name, key in _KEYS.items())
-        return {key: value for key, value in values if value is not None}
+        values = self.__dict__
+        return {
+            _KEYS[n]: values[n]
+            for n in self.model_fields_set
+            if n in _KEYS and values[n] is not None
+        }
 
     def resolved(self) -> dict[str, Any]:
         """The algorithm and every parameter that it takes."""

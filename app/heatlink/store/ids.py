@@ -1,12 +1,12 @@
 """The `users` and `items` tables: outside ids, their keys, and the items' catalogue fields."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, delete, select, update
+from sqlalchemy import Connection, Executable, Table, bindparam, delete, select, update
 
 from heatlink.errors import Conflict
-from heatlink.store.dialects import Dialect
 from heatlink.store.log import Edit
 from heatlink.store.tables import items, users
 
@@ -34,20 +34,28 @@ def ensure_keys(edit: Edit, table: Table, ids: Iterable[str]) -> dict[str, int]:
     return keys
 
 
-def find_ids(
-    dialect: Dialect, conn: Connection, table: Table, dataset: int, keys: Sequence[int]
-) -> dict[int, str]:
-    return dict(dialect.lookup(conn, table, dataset, "key", keys, "key, id"))
-
-
 def read_rows(conn: Connection, table: Table, dataset: int, keys: Sequence[int]) -> Iterator[Any]:
     """Rows of (key, id, fields...) for those of the ascending `keys` that exist."""
-    query = select(*list(table.c)[1:]).where(table.c.dataset == dataset)
     for start in range(0, len(keys), PAGE):
         page = keys[start : start + PAGE]
         is_range = page[-1] - page[0] == len(page) - 1
-        among = table.c.key.between(page[0], page[-1]) if is_range else table.c.key.in_(page)
-        yield from conn.execute(query.where(among)).all()
+        values = {"low": page[0], "high": page[-1]} if is_range else {"keys": page}
+        yield from conn.execute(_rows_query(table, is_range), {"dataset": dataset, **values}).all()
+
+
+@cache
+def _rows_query(table: Table, is_range: bool) -> Executable:
+    key = table.c.key
+    among = (
+        key.between(bindparam("low"), bindparam("high"))
+        if is_range
+        else key.in_(bindparam("keys", expanding=True))
+    )
+    return (
+        select(*list(table.c)[1:])
+        .where(table.c.dataset == bindparam("dataset"), among)
+        .order_by(key)
+    )
 
 
 def describe_items(edit: Edit, fields: Mapping[str, Mapping[str, Any]]) -> int:

@@ -32,6 +32,10 @@ CLOCK_SKEW = 300 * times.SECOND
 @open_to(Role.USER)
 async def add_links(call: Call, dataset: Name, body: NewLinks) -> Any:
     """Add links, all or none. They count for every user as soon as this answers."""
+    return await store_links(call, dataset, body)
+
+
+async def store_links(call: Call, dataset: str, body: NewLinks) -> dict[str, int]:
     live = await call.dataset(dataset, *{link.user for link in body.links})
     now = times.now()
     rows = [
