@@ -65,9 +65,9 @@ def test_kill_9_under_mixed_load_loses_nothing_and_lists_equal_a_fresh_rebuild(u
                 for round_ in range(KILL_ROUNDS):
                     before = len(accepted)
                     eventually(lambda before=before: len(accepted) > before, 120)
-                    for victim in (workers[round_ // 2 % 2], apis[round_ % 2])[round_ % 2 :]:
-                        victim.kill()
-                        victim.start()
+                    victim = (apis[0], workers[0], apis[1], workers[1])[round_ % 4]
+                    victim.kill()
+                    victim.start()
             finally:
                 done.set()
         assert [finished.result() for finished in loads] == [None] * 3

@@ -2,6 +2,7 @@ import { html, useEffect, useRef } from "./vendor/preact-htm.js";
 
 const HEIGHT = 220;
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 }).format;
+const powersOfTen = (_, ticks) => ticks.map((tick) => (Number.isInteger(Math.log10(tick)) ? tick : null));
 
 /** Lines over `x`. `series` maps each label to its values. */
 export function Chart({ x, series, xLabel, logX, logY, stepped }) {
@@ -18,8 +19,7 @@ export function Chart({ x, series, xLabel, logX, logY, stepped }) {
       stroke: colour("muted"),
       grid: { stroke: colour("line"), width: 1 },
       ticks: { show: false },
-      font: "12px system-ui, sans-serif",
-      labelFont: "12px system-ui, sans-serif",
+      font: "12px Inter, system-ui, sans-serif",
       values: (_, ticks) => ticks.map((tick) => (tick == null ? "" : short(tick))),
     };
     const lines = Object.keys(series).map((label, index) => ({
@@ -34,7 +34,7 @@ export function Chart({ x, series, xLabel, logX, logY, stepped }) {
     const options = {
       ...size(),
       scales: { x: { time: false, distr: logX ? 3 : 1, log: 2 }, y: { distr: logY ? 3 : 1 } },
-      axes: [{ ...axis, size: 30 }, axis],
+      axes: [{ ...axis, size: 30 }, { ...axis, grid: { ...axis.grid, ...(logY && { filter: powersOfTen }) } }],
       series: [{ label: xLabel, value: (_, value) => value ?? "" }, ...lines],
       cursor: { drag: { x: false } },
     };

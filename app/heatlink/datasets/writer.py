@@ -19,7 +19,7 @@ T = TypeVar("T")
 MAX_QUEUED_WRITES = 2000
 MAX_QUEUED_LINKS = 500_000
 MAX_GROUP_LINKS = 20_000
-MAX_PAUSE = 0.005  # seconds
+MAX_PAUSE, GATHERING = 0.005, 0.001  # seconds
 
 
 @dataclass(slots=True)
@@ -97,7 +97,9 @@ class Writer:
                     rest = [write for later in groups[position + 1 :] for write in later]
                     self._answer(rest, [outage] * len(rest))
                     break
-            self._loop.call_soon_threadsafe(self._hand_over)
+            # Callers who came together tend to return together, and may then share a commit again.
+            delay = GATHERING if len(batch) > 2 else 0
+            self._loop.call_soon_threadsafe(self._loop.call_later, delay, self._hand_over)
             self._idle.set()
 
     def _commit(self, group: list[_Write]) -> Unavailable | None:

@@ -17,6 +17,8 @@ from heatlink.jobs.attempt import Attempt
 from heatlink.jobs.holdout import Holdout
 from heatlink.schemas.evaluations import TuningOptions
 
+METRIC_NAMES = {"ndcg": "NDCG@{}", "recall": "recall@{}", "precision": "precision@{}"}
+METRIC_NAMES["ranking_score"] = "the ranking score"
 REPORTING_SHARE = 0.2
 MAX_USERS = {"bhc": 15_000, "diffusion": 5000}
 
@@ -91,7 +93,7 @@ def run(attempt: Attempt) -> None:
     best, _ = max(jury.record, key=lambda trial: jury.sign * trial[1])
     rivals = [best, holdout.dataset.settings["defaults"]]
     score, default_score = jury.by_user(rivals, jury.reporting).mean(axis=1)
-    figure = f"{options.metric} at {options.limit} on a {holdout.kind} split"
+    figure = f"{METRIC_NAMES[options.metric].format(options.limit)} on a {holdout.kind} split"
     reason = f"Adopted from a tuning: {figure} was {score:.4f}, against {default_score:.4f} before."
     changes: dict[str, Any] = {"defaults": best, "auto_tune": False} if options.adopt else {}
     if is_auto:

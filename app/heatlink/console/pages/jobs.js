@@ -21,7 +21,7 @@ export function Jobs({ name }) {
     job.dataset ?? "—",
     html`<span class="badge ${job.status}">${job.status}</span>`,
     isUnfinished(job) ? html`<progress aria-label="Progress" value=${job.progress.fraction}></progress>` : (job.error?.detail ?? took(job)),
-    moment(job.created_at),
+    html`<time>${moment(job.created_at)}</time>`,
     action(job),
   ]);
   return html`
