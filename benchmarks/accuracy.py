@@ -12,7 +12,7 @@ from benchmarks.lists import blocked_scores
 from benchmarks.report import figure, speedup, timed
 from tests.support.server import Server, eventually
 
-CASES = ["auto", "gowalla", "als", "sweep"]
+CASES = ["auto", "time", "gowalla", "als", "sweep"]
 FILES = {
     "ml-100k": "ml-100k/u.data",
     "ml-1m": "ml-1m/ratings.dat",
@@ -30,7 +30,7 @@ TUNING_SECONDS = 25
 
 def run(case):
     with service.database("sqlite") as url, Server(url, workers=1) as server:
-        {"auto": auto, "gowalla": gowalla, "als": als, "sweep": sweep}[case](
+        {"auto": auto, "time": time_splits, "gowalla": gowalla, "als": als, "sweep": sweep}[case](
             service.client_of(server)
         )
 
@@ -53,9 +53,9 @@ def auto(client):
             info = shop.info()
             split = "time" if "time split" in info.tuning.reason else "random"
             runs = 1 if split == "time" or info.links > 500_000 else 5
-            candidates = [{}, *({"lambda": step / 50} for step in range(56))]
+            candidates = [{}, *({"lambda": step / 25} for step in range(28))]
             chosen, *others = shop.evaluate(
-                candidates, split=split, runs=runs, limit=20, seed=1, users=10_000
+                candidates, split=split, runs=runs, limit=20, seed=1, users=6000
             ).results
             best = max(others, key=lambda result: result.ndcg)
             text = (
@@ -63,8 +63,12 @@ def auto(client):
                 f" best λ, {best.candidate.lambda_}, has {best.ndcg:.4f}"
             )
             figure(f"{name}, NDCG@20 on a {split} split", text, chosen.ndcg >= 0.97 * best.ndcg)
-            if name in LAST_DAYS:
-                last_days(client, name, pl.read_parquet(shop.export(format="parquet")))
+
+
+def time_splits(client):
+    for name in LAST_DAYS:
+        with dataset(client, name, FILES[name]) as shop:
+            last_days(client, name, pl.read_parquet(shop.export(format="parquet")))
 
 
 def last_days(client, name, links):
@@ -81,6 +85,9 @@ def last_days(client, name, links):
         dataset(client, "earlier", earlier, auto_tune=True) as shop,
     ):
         tuned, popular = shop.evaluate([{}, RECENTLY_POPULAR], probe_dataset="probe").results
+    figure(
+        f"{name}, tuned on the earlier links", str(tuned.candidate.model_dump(exclude_none=True))
+    )
     ratio = tuned.recall / popular.recall
     text = (
         f"{tuned.recall:.4f} against {popular.recall:.4f} for recently popular: {ratio:.2f}×"

@@ -87,7 +87,13 @@ def records():
 def beat():
     for name, rank, best in instances():
         if rank == 10 or (rank == 5 and name != "zoo") or name == "apb":
-            found = solve(*load(name), rank=rank, seed=5, time_limit=rank, target_error=best - 1)
+            found = solve(
+                *load(name),
+                rank=rank,
+                seed=5,
+                time_limit=10 if rank == 10 else 2,
+                target_error=best - 1,
+            )
             if found["error"] < best:
                 figure(f"{name}, rank {rank}", f"{found['error']}, under the best known {best}")
                 keep(name, rank, found)

@@ -1,6 +1,7 @@
 """An import job, from its start, against pandas' read_csv and to_sql into the same table.
 
 pandas takes the file's integer ids as keys, so it has no ids to look up, and its rows are sorted.
+For 20M links on Postgres, its time is ten times that for the first tenth.
 """
 
 import sqlite3
@@ -29,7 +30,8 @@ def run(case):
             service.memory(pid, "VmHWM") for pid in (server.process.pid, service.worker_of(server))
         )
     with service.database(kind) as url:
-        theirs, _ = timed(lambda: with_pandas(file, url))
+        parts = 10 if case == "20m/postgres" else 1
+        theirs = parts * timed(lambda: with_pandas(file, url, len(data.load(name)[0]) // parts))[0]
     ours = (job.finished_at - job.started_at).total_seconds()
     speedup(case, ours, "pandas", theirs, 1 if kind == "sqlite" else 2)
     text = (
@@ -39,10 +41,10 @@ def run(case):
     figure(case, text, peak < 2e9 and max(writes) < 1)
 
 
-def with_pandas(file, url):
+def with_pandas(file, url, count):
     with closing(Database(url)) as db:
         db.migrate()
-        frame = pd.read_csv(file).sort_values(["user", "item"])
+        frame = pd.read_csv(file, nrows=count).sort_values(["user", "item"])
         at = frame.timestamp * 1_000_000
         rows = pd.DataFrame(
             {

@@ -1,5 +1,6 @@
 """Whatever happens to a dataset, its lists equal the dense formula."""
 
+import dataclasses
 import itertools
 import math
 import threading
@@ -22,7 +23,7 @@ from heatlink.datasets.live import LiveDataset
 from heatlink.datasets.recommender import Recommender
 from heatlink.datasets.service import attempt
 from heatlink.datasets.state import NEW_SETTINGS
-from heatlink.diffusion import cache, engine
+from heatlink.diffusion import cache, engine, leaders
 from heatlink.diffusion.kernels import UNLIMITED
 from heatlink.graph import rows
 from heatlink.schemas.recommendations import Options
@@ -71,7 +72,7 @@ def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monk
         def edit(self, work, *arguments):
             with log.editing(db, self.row.key) as edit:
                 result = work(edit, *arguments)
-            self.live.current()
+            self.live.follow(edit)
             return result
 
         def forget(self, doomed):
@@ -189,3 +190,35 @@ def test_reads_beside_writes_folds_and_compactions_each_see_one_version(db, monk
     assert len({version for version, _ in seen}) > 1
     for version, found in seen:
         check(found, history[version], 0.5)
+
+
+def test_popular_items_are_the_same_with_and_without_the_leaders(db, monkeypatch):
+    monkeypatch.setattr(leaders, "KEPT", 8)
+    monkeypatch.setattr("heatlink.datasets.live.LEADERS_SECONDS", 0)
+    live, rng, led = LiveDataset(db, new_row(db)), np.random.default_rng(0), 0
+    live.current()
+    for step in range(150):
+        some = [(f"u{rng.integers(30)}", f"i{int(60 * rng.random() ** 2)}") for _ in range(6)]
+        with log.editing(db, live.key) as edit:
+            if step % 4 == 3:
+                edits.delete_user(edit, some[0][0])
+            else:
+                edits.add_links(
+                    edit,
+                    [
+                        [
+                            (*pair, (step // 5 + int(rng.integers(9))) * 86_400 * times.SECOND)
+                            for pair in some
+                        ]
+                    ],
+                )
+        live.follow(edit)
+        if step % 10 == 0:
+            live.maintain(0)
+        states = live.state, dataclasses.replace(live.state, leaders=leaders.Leaders())
+        fast, plain = (
+            Recommender(state, Options(limit=4, exclude=["i0"])).for_user(None) for state in states
+        )
+        assert fast == plain
+        led += len(live.state.leaders.items) >= 4
+    assert led > 50

@@ -91,6 +91,8 @@ def test_every_form_gives_the_same_matrix(read, files, name, pack):
 
 
 def test_pairs_and_transactions(read):
+    wide = "item,note,user\ntea,hot,ann\n"
+    assert read(wide, layout="pairs", ignore_columns="note") == ([[1]], ["ann"], ["tea"])
     assert read("user,item\nann,tea\nbob,jam\nann,jam\nann,jam\n") == (
         [[1, 1], [0, 1]],
         ["ann", "bob"],

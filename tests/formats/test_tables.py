@@ -65,7 +65,7 @@ FORMS = {
     "excel's sep line": (
         "sep=;\n" + text("customer_id;SKU;date", "{user};{item};{at:%m/%d/%y %I:%M %p}")
     ),
-    "blank rows": text(end="\n\n,,\n"),
+    "blank rows": text(end="\n\n,,\n  \n"),
     "spaces": text(" User ID , Item ID , Timestamp", " {user} , {item} , {at}"),
     "pandas floats": text(",user,item,ts", "0,{user}.0,{item},{epoch}.0"),
     "decimal commas": text("user;item;ts", "{user},0;{item};{epoch}000"),

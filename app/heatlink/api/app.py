@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -39,6 +40,8 @@ ROUTERS = [
 def create_app() -> ASGIApp:
     settings = Settings()
     configure_logging(settings.log_level)
+    # How long a thread that runs Python, such as a search, can keep the event loop waiting.
+    sys.setswitchinterval(0.0005)
     app: ASGIApp = Gateway(create_api(settings), Access(settings))
     if settings.cors_origins:
         app = CORSMiddleware(

@@ -5,9 +5,13 @@ import threading
 import time
 
 from heatlink.datasets.state import News, State, advance, load
+from heatlink.diffusion.leaders import Leaders
 from heatlink.store import datasets, log
 from heatlink.store.database import Database
 from heatlink.store.datasets import DatasetRow
+from heatlink.store.log import Edit
+
+LEADERS_SECONDS = 2
 
 
 class LiveDataset:
@@ -21,6 +25,7 @@ class LiveDataset:
         """The highest version that this process has been told of."""
         self.used_at = time.monotonic()
         self._db = db
+        self._led = -1, 0.0  # the version and the time at which the leaders were last checked
         self._lock = threading.Lock()
 
     def current(self) -> State:
@@ -29,11 +34,18 @@ class LiveDataset:
             self.used_at = time.monotonic()
             return self._catch_up()
 
-    def follow(self) -> None:
-        """Apply every commit so far, if the dataset is in memory."""
+    def follow(self, own: Edit | None = None) -> None:
+        """Apply every commit so far, if the dataset is in memory.
+
+        Where this process's `own` commit is the next entry, the log need not be read back.
+        """
         with self._lock:
             if self.state is not None:
-                self._catch_up()
+                news = own and News.of_entry(own)
+                if news and news.version == self.state.version + 1:
+                    self._advance(self.state, news)
+                else:
+                    self._catch_up()
 
     def unload(self) -> None:
         with self._lock:
@@ -42,14 +54,26 @@ class LiveDataset:
     def maintain(self, cache_budget: int) -> bool:
         """One piece of the engine's upkeep. False if none was due."""
         state = self.state
-        if state is None or not state.engine.maintain(cache_budget):
-            return False
-        # After a compaction the state would keep the old arenas alive until the next write.
+        worked = state is not None and state.engine.maintain(cache_budget)
         if self._lock.acquire(blocking=False):
-            if self.state is not None and self.state.graph is not self.state.engine.graph.snapshot:
-                self.state = dataclasses.replace(self.state, graph=self.state.engine.graph.snapshot)
-            self._lock.release()
-        return True
+            try:
+                self.state = self.state and self._tidied(self.state)
+            finally:
+                self._lock.release()
+        return worked
+
+    def _tidied(self, state: State) -> State:
+        # After a compaction the state would keep the old arenas alive until the next write.
+        if state.graph is not state.engine.graph.snapshot:
+            state = dataclasses.replace(state, graph=state.engine.graph.snapshot)
+        if state.version != self._led[0] and time.monotonic() > self._led[1] + LEADERS_SECONDS:
+            self._led, counts = (
+                (state.version, time.monotonic()),
+                (state.recent, state.graph.items.degrees),
+            )
+            if state.leaders.are_worn(*counts):
+                state = dataclasses.replace(state, leaders=Leaders.of(*counts))
+        return state
 
     def _catch_up(self) -> State:
         state = self.state
@@ -57,11 +81,16 @@ class LiveDataset:
             row = datasets.get(conn, self.key)
             if state is not None and row.version == state.version:
                 return state
+            if state is not None and row.version < state.version:
+                self.heard_of = row.version  # the database has been put back to an earlier moment
             changes = state and log.changes_since(conn, self.key, state.version)
             if state is None or not changes:
                 self.state = load(self._db.dialect, conn, row)
                 return self.state
             news = News.read(conn, row, changes)
+        return self._advance(state, news)
+
+    def _advance(self, state: State, news: News) -> State:
         try:
             self.state = advance(state, news)
         except BaseException:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,12 +14,13 @@ from heatlink.datasets.catalogue import Catalogue
 from heatlink.datasets.vocabulary import Vocabulary
 from heatlink.diffusion.chain import View, new_stamp
 from heatlink.diffusion.engine import Engine
+from heatlink.diffusion.leaders import Leaders
 from heatlink.graph.adjacency import NO_KEYS, Graph, Snapshot
 from heatlink.graph.timeline import Timeline, as_events
 from heatlink.store import ids, links, tables
 from heatlink.store.datasets import DatasetRow
 from heatlink.store.dialects import Dialect
-from heatlink.store.log import Change
+from heatlink.store.log import Change, Edit
 
 NEW_SETTINGS: dict[str, Any] = {
     "defaults": {"algorithm": "bhc", "lambda": 0.5},
@@ -40,11 +42,12 @@ class State:
     recent: Array
     engine: Engine
     timeline: Timeline
+    leaders: Leaders
     stamps: dict[tuple[str, ...], int] = field(default_factory=dict)
 
     def view(self) -> View:
         """Hold the engine's gate while the view is in use."""
-        return View(self.graph, self.recent, self.engine.cached(self.graph))
+        return View(self.graph, self.recent, self.engine.cached(self.graph), self.leaders)
 
     def links_of(self, user: str | None) -> Array:
         key = None if user is None else self.users.keys.get(user)
@@ -86,19 +89,22 @@ def load(dialect: Dialect, conn: Connection, row: DatasetRow) -> State:
         timeline.recent,
         engine,
         timeline,
+        Leaders.of(timeline.recent, engine.graph.snapshot.items.degrees),
     )
 
 
 @dataclass(slots=True)
 class News:
-    """All that takes a state to the version of `row`, read in one database snapshot."""
+    """All that takes a state to `version`, as of one moment in the database."""
 
-    row: DatasetRow
+    version: int
+    shape: tuple[int, int]
+    settings: dict[str, Any]
     changes: list[Change]
-    user_keys: list[int]
-    user_ids: dict[int, str]
-    item_keys: list[int]
-    item_rows: list[Any]
+    user_keys: Sequence[int] = ()
+    user_ids: dict[int, str] = field(default_factory=dict)
+    item_keys: Sequence[int] = ()
+    item_rows: Sequence[Any] = ()
 
     @classmethod
     def read(cls, conn: Connection, row: DatasetRow, changes: list[Change]) -> News:
@@ -106,33 +112,44 @@ class News:
         items = sorted({key for change in changes for key in change.items.tolist()})
         user_ids = dict(ids.read_rows(conn, tables.users, row.key, users))
         item_rows = list(ids.read_rows(conn, tables.items, row.key, items))
-        return cls(row, changes, users, user_ids, items, item_rows)
+        shape = row.user_keys, row.item_keys
+        return cls(row.version, shape, row.settings, changes, users, user_ids, items, item_rows)
+
+    @classmethod
+    def of_entry(cls, edit: Edit) -> News | None:
+        """The log entry that `edit` has just committed, if it needs no other table."""
+        change = edit.sealed
+        if change is None or len(change.users) or len(change.items):
+            return None
+        return cls(
+            edit.version, (edit.next_key["users"], edit.next_key["items"]), edit.settings, [change]
+        )
 
 
 def advance(state: State, news: News) -> State:
     """The next state. `state` must be the newest, and stays readable."""
-    row, engine, timeline = news.row, state.engine, state.timeline
-    shape = row.user_keys, row.item_keys
+    engine, timeline, item_count = state.engine, state.timeline, news.shape[1]
     for change in news.changes:
         if len(change.removed):
             engine.remove(*_ends(change.removed))
         if len(change.added) or len(change.users) or len(change.items):
-            engine.add(shape, *_ends(change.added))
-    gained = [part for c in news.changes for part in (c.added, c.retimed[:, ::2])]
-    lost = [part for c in news.changes for part in (c.removed, c.retimed[:, :2])]
-    timeline.update(
-        row.item_keys,
-        _events(np.concatenate(gained)),
-        _events(np.concatenate(lost)),
-        row.settings["recent_days"],
+            engine.add(news.shape, *_ends(change.added))
+    gained = np.concatenate([part for c in news.changes for part in (c.added, c.retimed[:, ::2])])
+    lost = np.concatenate([part for c in news.changes for part in (c.removed, c.retimed[:, :2])])
+    risen = timeline.update(
+        item_count, _events(gained), _events(lost), news.settings["recent_days"]
     )
-    users, items = state.users, state.items
+    users, items, graph, recent = state.users, state.items, engine.graph.snapshot, timeline.recent
     if news.user_keys:
         users = users.updated(news.user_keys, news.user_ids)
     if news.item_keys:
-        items = items.updated(row.item_keys, news.item_keys, news.item_rows)
-    graph = engine.graph.snapshot
-    return State(row.version, row.settings, users, items, graph, timeline.recent, engine, timeline)
+        items = items.updated(item_count, news.item_keys, news.item_rows)
+    leaders = state.leaders.updated(
+        recent, graph.items.degrees, np.append(risen, gained[:, 0] & links.ITEM_MASK)
+    )
+    return State(
+        news.version, news.settings, users, items, graph, recent, engine, timeline, leaders
+    )
 
 
 def _ends(rows: Array) -> tuple[Array, Array]:

@@ -110,7 +110,7 @@ class Writer:
                 requests = [write.work for write in group if not callable(write.work)]
                 results = [work(edit)] if callable(work) else edits.add_links(edit, requests)
             committed = True
-            dataset.follow()
+            dataset.follow(edit)
         except Exception as error:
             if len(group) == 1 or committed or isinstance(error, Unavailable | NotFound):
                 self._answer(group, [error] * len(group))

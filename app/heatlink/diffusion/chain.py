@@ -13,6 +13,7 @@ from heatlink.diffusion.explain import explain
 from heatlink.diffusion.family import BY_RECENT, DIFFUSION, Formula
 from heatlink.diffusion.kernels import UNLIMITED
 from heatlink.diffusion.layout import Cached, Candidates, scratch_for
+from heatlink.diffusion.leaders import Leaders, popularity
 from heatlink.graph.adjacency import NO_KEYS, Snapshot
 
 FILL = Formula(kind=BY_RECENT)
@@ -34,6 +35,7 @@ class View(NamedTuple):
     graph: Snapshot
     recent: Array
     cached: Cached
+    leaders: Leaders = Leaders()
 
 
 class Ranking(NamedTuple):
@@ -52,12 +54,12 @@ def rank(
     budget: int = UNLIMITED,
 ) -> Ranking:
     """The first `count` of the list. `budget` caps the work, counted in links visited."""
-    items, scores = _top(view, sources, formula, among, count, budget)
     if formula.kind != DIFFUSION:
-        return Ranking(items, scores[:0])
+        return Ranking(_popular(view, formula, among, count, budget), np.empty(0))
+    items, scores = _top(view, sources, formula, among, count, budget)
     if fill and len(items) < count:
         rest = among._replace(excluded=np.concatenate((among.excluded, items)))
-        popular, _ = _top(view, NO_KEYS, FILL, rest, count - len(items), budget)
+        popular = _popular(view, FILL, rest, count - len(items), budget)
         items = np.concatenate((items, popular))
     return Ranking(items, scores)
 
@@ -77,7 +79,7 @@ class Sweep:
     def lists(self, own: Array, lists: Array, heat: Array) -> None:
         """Fill `lists`, formulas × places, for the user who has the items `own`. See
         `kernels.sweep`."""
-        graph, recent, cached = self._view
+        graph, recent, cached, _ = self._view
         if not hasattr(self._local, "memos"):
             shape = len(self._variants), len(recent)
             self._local.memos = np.empty(shape, np.int16), np.full((len(lists), 4), np.nan)
@@ -113,10 +115,22 @@ def reasons(view: View, sources: Array, formula: Formula, items: Array) -> tuple
     return explain(graph.users, graph.items, view.cached, sources, formula, items, scratch)
 
 
+def _popular(view: View, formula: Formula, among: Candidates, count: int, budget: int) -> Array:
+    leaders = view.leaders
+    if formula == FILL and len(leaders.items) >= count:
+        items, _ = _top(view, leaders.items, formula, among, count, budget)
+        if (
+            len(items) == count
+            and popularity(view.recent, view.graph.items.degrees, items[-1:])[0] > leaders.floor
+        ):
+            return items
+    return _top(view, NO_KEYS, formula, among, count, budget)[0]
+
+
 def _top(
     view: View, sources: Array, formula: Formula, among: Candidates, count: int, budget: int
 ) -> tuple[Array, Array]:
-    graph, recent, cached = view
+    graph, recent, cached, _ = view
     items, scores, finished = _top_kernel(
         graph.users,
         graph.items,

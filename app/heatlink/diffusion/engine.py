@@ -13,7 +13,7 @@ from heatlink.graph.adjacency import Graph, Snapshot
 MAX_STALE_USERS = 5000
 # Rows built in the middle of an import would be dropped by its next step.
 QUIET_SECONDS = 0.5
-BUILD_STEP_SECONDS, FOLD_SECONDS = 0.02, 0.002
+BUILD_STEP_SECONDS, FOLD_SECONDS = 0.02, 0.005
 
 
 class Engine:

@@ -320,14 +320,15 @@ def _conduct(
     """Spread heat from the sources. Loose rows pay only where `few` items will be scored."""
     size, heat, none = len(items.spans), s.heat, sources[:0]
     if f.kind != DIFFUSION:
-        if size > budget:
+        count = len(sources) or size  # any sources are the only items to rank
+        if count > budget:
             return Heat(OVER_BUDGET, False, none, none)
         # Each later term only breaks ties; the last one admits items with no link.
-        for item in range(size):
-            heat[item] = items.spans[item, 1] + 1 / GRID
-            if f.kind == BY_RECENT:
-                heat[item] = recent[item] + heat[item] * 2 / GRID
-        return Heat(EVERY_ITEM, False, none, none)
+        for position in range(count):
+            item = sources[position] if len(sources) else np.uint32(position)
+            degree, s.reached[position] = items.spans[item, 1] + 1 / GRID, item
+            heat[item] = recent[item] + degree * 2 / GRID if f.kind == BY_RECENT else degree
+        return Heat(count if len(sources) else EVERY_ITEM, False, none, none)
     held, loose, walked = none, none, sources
     if not _is_on_grid(f):
         walked = _ascending(sources.copy())
@@ -590,6 +591,7 @@ def sweep(
     heat: its score before the division by degree and the trend.
     """
     size = len(items.spans)
+    sources = sources if f.kind == DIFFUSION else sources[:0]
     spread = _conduct(users, items, recent, cached, sources, f, s, False, UNLIMITED)
     whole = _settled(cached.exact, spread, size, s)
     for item in range(min(size, len(heat))):

@@ -6,8 +6,6 @@ import numpy as np
 
 from heatlink.arrays import Array, kernel
 
-PER_USER = ("precision", "recall", "ndcg")
-
 
 def accuracy(hits: Array, held_out: Array) -> dict[str, Array]:
     """By user and candidate. `hits` is users × candidates × places; `held_out` counts by user."""

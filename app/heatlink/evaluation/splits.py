@@ -62,9 +62,13 @@ def has_history(links: Links, recent_days: float, fraction: float) -> bool:
     early, late = np.quantile(links.first[links.first != NO_TIME], [0.05, 0.95])
     if late - early < WINDOWS * recent_days * DAY:
         return False
-    train, probe = by_time(links, fraction)
-    returning = np.isin(np.unique(probe.users), train.users)
-    return bool(returning.sum() >= min(MIN_RETURNING_USERS, np.unique(links.users).size / 4))
+    return returning_users(by_time(links, fraction)) >= min(
+        MIN_RETURNING_USERS, np.unique(links.users).size / 4
+    )
+
+
+def returning_users(split: Split) -> int:
+    return int(np.isin(np.unique(split.probe.users), split.train.users).sum())
 
 
 def _pairs(links: Links) -> Array:

@@ -83,7 +83,8 @@ class Solver:
             self.seconds, self.history = json.loads(str(saved["record"]))
         began = time.monotonic() - self.seconds
         with _idle_threads(threads) as pool, self._alarm(self._time_limit - self.seconds):
-            self.task.map, self.search = pool.map, self._new_search()
+            self.task.map = map if threads == 1 else pool.map
+            self.search = self._new_search()
             if saved:
                 self.search.restore(saved)
             while not (reason := self._reason_to_stop()):
@@ -197,7 +198,7 @@ def compile_kernels() -> None:
     """Call before the clock starts, so that a time limit is spent on searching."""
     matrix = BitMatrix.of_cells(np.random.default_rng(0).random((9, 8)) < 0.5)
     for options in (Options(rank=2, generations=1), Options(lossless=True, generations=1)):
-        Solver(matrix, options).run(threads=1)
+        Solver(matrix, options).run(threads=1)  # here: an idle thread could starve with the GIL
 
 
 def _idle_threads(threads: int | None) -> ThreadPoolExecutor:

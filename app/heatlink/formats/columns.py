@@ -147,6 +147,10 @@ def choose(names: Sequence[str], role: str, option: str, given: str | None) -> i
     return None
 
 
+def fits(name: str, role: str) -> bool:
+    return any(plain(name) in tier for tier in NAMES[role])
+
+
 def named(names: Sequence[str], option: str, given: str) -> int:
     """A column by its name, or by its position from 1."""
     for same in (str.strip, plain):

@@ -62,7 +62,7 @@ def _read_rows(rows: Iterable[Row], layout: MatrixLayout, spaced: bool) -> Matri
             islice(chain(sample, rest), bool(layout.header), None), not layout.layout
         )
     if kind == "pairs":
-        return _read_pairs(sample, rest, layout.header)
+        return _read_pairs(sample, rest, layout)
     return read_cells(sample[_title_rows(sample) :], rest, layout)
 
 
@@ -114,18 +114,28 @@ def _ambiguous(first: str, second: str) -> Invalid:
     )
 
 
-def _read_pairs(sample: list[Numbered], rest: Iterator[Numbered], header: bool | None) -> Matrix:
-    start, has_header = columns.find_header([row for _, row in sample], (), header)
+def _read_pairs(sample: list[Numbered], rest: Iterator[Numbered], layout: MatrixLayout) -> Matrix:
+    start, has_header = columns.find_header(
+        [row for _, row in sample], layout.ignored, layout.header
+    )
+    first = sample[start][1]
     if has_header is None:
-        raise columns.unclear_header(sample[start][1])
+        raise columns.unclear_header(first)
+    ignored = {columns.named(first, "ignore_columns", name) for name in layout.ignored}
     rows, others = [], []
-    for number, row in chain(sample[start + has_header :], rest):
+    for number, whole in chain(sample[start + has_header :], rest):
+        row = [cell.strip() for place, cell in enumerate(whole) if place not in ignored]
         if count := filled(row):
             if count != 2 or filled(row[:2]) != 2:
-                raise Invalid(f"Row {number} holds {grids.quoted(row)}, and a pair has two cells.")
-            rows.append(row[0].strip())
-            others.append(row[1].strip())
-    return Matrix.of_pairs(rows, others)
+                raise Invalid(
+                    f"Row {number} holds {grids.quoted(row)}, and a pair has two cells. Mend"
+                    " it, or set ignore_columns."
+                )
+            rows.append(row[0])
+            others.append(row[1])
+    names = [name for place, name in enumerate(first) if place not in ignored] if has_header else []
+    is_turned = len(names) > 1 and columns.fits(names[0], "item") and columns.fits(names[1], "user")
+    return Matrix.of_pairs(*((others, rows) if is_turned else (rows, others)))
 
 
 def _read_transactions(numbered: Iterable[Numbered], only_numbers: bool) -> Matrix:

@@ -77,7 +77,7 @@ def read_cells(sample: list[Numbered], rest: Iterable[Numbered], layout: MatrixL
             if not filled(row):
                 continue
             # Some programs leave out a row's trailing blanks; whether they did shows later.
-            if filled(row[width:]):
+            if filled(row[width:]) or len(row) == 1 < width - 1:
                 raise _ragged(number, row, width)
             if len(row) < width:
                 short = short or (number, row)
@@ -85,7 +85,7 @@ def read_cells(sample: list[Numbered], rest: Iterable[Numbered], layout: MatrixL
         codes = bytes(map(code_of, map(row.__getitem__, kept)))
         if OTHER in codes:
             column = kept[codes.index(OTHER)]
-            advice = " If it is a label, set header, label_column or ignore_columns."
+            advice = " If it is a label, set header, label_column, ignore_columns or layout."
             raise bad_cell(number, column + 1, row[column], advice)
         data += codes
         labels.append("" if label is None else unescape(row[label].strip()))
@@ -93,6 +93,8 @@ def read_cells(sample: list[Numbered], rest: Iterable[Numbered], layout: MatrixL
         checked_shape((len(labels), len(kept)), MAX_DENSE_CELLS)
     )
     spells_zeros = bool((cells == ZERO).any())
+    if (cells == BLANK).all() and label is not None:
+        raise Invalid("The file holds labels, but no cells. Check its delimiter, or set layout.")
     if short and spells_zeros:
         raise _ragged(*short, width)
 

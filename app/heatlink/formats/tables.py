@@ -85,6 +85,8 @@ def open_table(db: Session, upload: Path, options: ImportOptions) -> Table:
     text = files.read_text(path)
     if not text.startswith(_OWN_CSV):  # an export's titles keep their own line ends
         text = files.with_newlines(text)
+        if "\n " in text or "\n\t" in text:
+            text = re.sub(r"\n[ \t]+(?=\n|$)", "\n", text)
     if re.match(r'\s*(\[\s*)?\{\s*"', text):
         copy.write_text(text, "utf-8")
         # Read as JSON values, so that no id is taken for a number or a date.

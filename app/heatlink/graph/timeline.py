@@ -44,8 +44,8 @@ class Timeline:
     def nbytes(self) -> int:
         return sum(chunk.nbytes for chunk in self._chunks)
 
-    def update(self, size: int, added: Array, removed: Array, days: float) -> None:
-        """Apply sorted events, then slide the window."""
+    def update(self, size: int, added: Array, removed: Array, days: float) -> Array:
+        """Apply sorted events, then slide the window. Returns the items that gained."""
         self._edit(added, insert=True)
         self._edit(removed, insert=False)
         before, self._cutoff = self._cutoff, self._window_start(days)
@@ -55,6 +55,7 @@ class Timeline:
         recent = self._recent.edit(size, np.concatenate((gains, losses)))
         np.add.at(recent, gains, np.int32(1))
         np.add.at(recent, losses, np.int32(-1))
+        return np.asarray(gains)
 
     def _window_start(self, days: float) -> int:
         if not len(self._chunks[-1]):

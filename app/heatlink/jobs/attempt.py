@@ -85,7 +85,8 @@ class Attempt:
         path = self.folder / "upload"
         with path.open("wb") as file:
             for chunk in blobs.chunks(self.db, self.job.id, blobs.UPLOAD):
-                self.check()
+                if not self.keeps_result:
+                    self.check()
                 file.write(chunk)
         return path
 

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from heatlink import times
 from heatlink.arrays import Array
+from heatlink.evaluation import splits
 from heatlink.jobs.holdout import Holdout
 from heatlink.store import datasets, jobs
 from heatlink.store.database import Database
@@ -15,6 +16,7 @@ from heatlink.store.datasets import DatasetRow
 QUEUE = "background"
 OPTIONS = {"algorithm": "bhc", "metric": "ndcg", "limit": 20}
 MIN_LINKS, MIN_USERS = 2000, 100
+SHORT_PROBE_USERS = 1000
 GROWTH = 1.25
 REST, REST_AFTER_FAILURE = 30 * times.SECOND, 3600 * times.SECOND
 MIN_GAIN, MIN_STANDARD_ERRORS = 0.01, 2
@@ -51,9 +53,15 @@ def _is_due(conn: Connection, row: DatasetRow) -> bool:
     return not last or not 1 / GROWTH < row.link_count / last["links"] < GROWTH
 
 
-def runs_for(holdout: Holdout) -> int:
-    """A small dataset is split several times, to quiet the noise."""
-    return min(max(500_000 // len(holdout.links.users), 1), 8) if holdout.kind == "random" else 1
+def prepare(holdout: Holdout) -> int:
+    """Fit the split to the dataset, and return the number of runs."""
+    if holdout.kind == "random":  # a small dataset is split several times, to quiet the noise
+        return min(max(500_000 // len(holdout.links.users), 1), 8)
+    # A live list has only to foresee the near future, so a short probe is the truer test.
+    days = holdout.dataset.settings["recent_days"]
+    if splits.returning_users(splits.by_time(holdout.links, 0, days)) >= SHORT_PROBE_USERS:
+        holdout.options = holdout.options.model_copy(update={"probe_days": days})
+    return 1
 
 
 def verdict(

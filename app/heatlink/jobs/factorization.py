@@ -26,17 +26,19 @@ MAX_LOSSLESS_CELLS = 1 << 27
 def run(attempt: Attempt) -> None:
     given = attempt.options(FactorizationOptions)
     options = replace(Options(**dict(given)), seed=attempt.seed(given.seed))
+    checkpoint = attempt.saved(blobs.CHECKPOINT)
+    attempt.keeps_result = bool(checkpoint)
     attempt.report(attempt.progress["fraction"], stage="reading")
     if attempt.job.dataset is None:
         name = "".join(attempt.job.options["suffixes"])
         found = read_matrix(attempt.download(), name, attempt.options(MatrixLayout))
         matrix, source = packed(found), None
     else:
-        source = LinksMatrix.of(attempt, MAX_CELLS)
+        source = LinksMatrix.of(attempt, MAX_CELLS, resumed=bool(checkpoint))
         matrix = source.core
     solver = new_solver(matrix, options)
     compile_kernels()
-    stopped_by = _search(attempt, solver)
+    stopped_by = _search(attempt, solver, checkpoint)
     outcome = Outcome(solver, stopped_by)
     if source is None:
         outcome.summary |= {
@@ -81,7 +83,7 @@ def new_solver(matrix: BitMatrix, options: Options) -> Solver:
     return Solver(matrix, options)
 
 
-def _search(attempt: Attempt, solver: Solver) -> str:
+def _search(attempt: Attempt, solver: Solver, checkpoint: bytes) -> str:
     saved_at = time.monotonic()
 
     def after_a_generation() -> None:
@@ -95,7 +97,6 @@ def _search(attempt: Attempt, solver: Solver) -> str:
             attempt.checkpoint(solver.checkpoint())
             saved_at = time.monotonic()
 
-    checkpoint = attempt.saved(blobs.CHECKPOINT)
     attempt.interrupt, attempt.keeps_result = solver.interrupt, True
     if attempt.stopping.is_set():
         solver.interrupt()

@@ -27,10 +27,10 @@ class LinksMatrix:
     """The rows and the columns in the core."""
 
     @classmethod
-    def of(cls, attempt: Attempt, max_cells: int) -> LinksMatrix:
+    def of(cls, attempt: Attempt, max_cells: int, resumed: bool) -> LinksMatrix:
         # Stored, so that a resumed search sees the links that it began with.
-        if saved := attempt.saved(blobs.UPLOAD) if attempt.saved(blobs.CHECKPOINT) else None:
-            with np.load(io.BytesIO(saved)) as arrays:
+        if resumed:
+            with np.load(io.BytesIO(attempt.saved(blobs.UPLOAD))) as arrays:
                 pairs = arrays["users"], arrays["items"]
         else:
             pairs = attempt.dataset().graph.pairs()

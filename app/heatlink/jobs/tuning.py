@@ -20,7 +20,7 @@ from heatlink.schemas.evaluations import TuningOptions
 METRIC_NAMES = {"ndcg": "NDCG@{}", "recall": "recall@{}", "precision": "precision@{}"}
 METRIC_NAMES["ranking_score"] = "the ranking score"
 REPORTING_SHARE = 0.2
-MAX_USERS = {"bhc": 15_000, "diffusion": 5000}
+MAX_USERS = {"bhc": 10_000, "diffusion": 5000}
 
 
 class OutOfTime(Exception):
@@ -84,7 +84,7 @@ class Jury:
 def run(attempt: Attempt) -> None:
     options, is_auto = attempt.options(TuningOptions), attempt.job.queue == auto_tuning.QUEUE
     holdout = Holdout(attempt, options)
-    runs = auto_tuning.runs_for(holdout) if is_auto else options.runs
+    runs = auto_tuning.prepare(holdout) if is_auto else options.runs
     jury, stopped_by = Jury(attempt, options, holdout, runs), "finished"
     try:
         tuning.search(options.algorithm, holdout.kind == "time", jury.judge, jury.graph)

@@ -1,6 +1,6 @@
 """The change log. Every change to a dataset is one transaction that appends one entry."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -59,6 +59,8 @@ class Edit:
         self.settings: dict[str, Any] = row.settings
         self._entry: dict[str, bytes] = {}
         self._columns: dict[str, Any] = {}
+        self.sealed: Change | None = None
+        """The entry that gave the dataset `version`, if this edit made it."""
 
     def record(self, field: str, values: Any) -> None:
         """Add to a field of the `Change`."""
@@ -83,7 +85,7 @@ class Edit:
             self.conn.execute(_ADVANCE, columns | {"changed_at": at})
             entry = {field: self._entry.get(field, b"") for field in Change._fields}
             self.conn.execute(_APPEND, place | entry | {"at": at})
-            self._entry, self._columns = {}, {}
+            self._entry, self._columns, self.sealed = {}, {}, _decoded(entry.values())
         return self.version
 
 
@@ -111,13 +113,14 @@ def changes_since(conn: Connection, dataset: int, version: int) -> list[Change] 
     rows = conn.execute(_SINCE, {"dataset": dataset, "version": version}).all()
     if not rows or rows[0].version != version + 1:
         return None
-    return [
-        Change._make(
-            np.frombuffer(data, "<i8").reshape(shape)
-            for data, shape in zip(row[1:], _SHAPES, strict=True)
-        )
-        for row in rows
-    ]
+    return [_decoded(row[1:]) for row in rows]
+
+
+def _decoded(fields: Iterable[bytes]) -> Change:
+    return Change._make(
+        np.frombuffer(data, "<i8").reshape(shape)
+        for data, shape in zip(fields, _SHAPES, strict=True)
+    )
 
 
 def trim(db: Database, before: int) -> None:
