@@ -25,7 +25,7 @@ FILES = {
 }
 LAST_DAYS = {"movietweetings": (7, 1), "online-retail": (14, 1.5)}
 RECENTLY_POPULAR = {"algorithm": "popular", "recent": True}
-TUNING_SECONDS = 25
+TUNING_SECONDS = 20
 
 
 def run(case):

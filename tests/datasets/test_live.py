@@ -66,6 +66,7 @@ def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monk
         def start(self, chosen, budget):
             self.row, self.links, self.budget, self.held = new_row(db), set(), budget, None
             self.live, self.replica = LiveDataset(db, self.row), LiveDataset(db, self.row)
+            self.live.current()
             self.add(chosen + [(user, item) for user in USERS[:4] for item in ITEMS[:3]], 0)
             self.live.state.engine.settle(budget)
 

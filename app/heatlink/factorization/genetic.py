@@ -13,7 +13,7 @@ from heatlink.arrays import Array
 from heatlink.factorization import kernels, seeding
 from heatlink.factorization.bits import Factors, words
 from heatlink.factorization.exact_rows import ExactRows
-from heatlink.factorization.kernels import CROSS, SPARE
+from heatlink.factorization.kernels import CROSS, SPARE, SPLIT
 from heatlink.factorization.search import Task
 
 CROSSOVER_RATE, MUTATION_RATE = 0.5, 1.0
@@ -21,6 +21,7 @@ CROSSOVER_RATE, MUTATION_RATE = 0.5, 1.0
 SHARES = np.array([1.0, 0.7, 0.25, 0.15, 0.2, 2.5])
 # Effort is counted in words read, never in seconds, so that a seed always gives one result.
 SWEEPS_PER_CHILD, MIN_EFFORT, MAX_EFFORT = 60, 2_000_000, 60_000_000
+MATURE_AFTER, LONGEST_CHILD = 45, 20  # generations; times the usual effort
 LARGE_SWEEP = 200_000
 SMALL_POPULATION, LARGE_POPULATION = 4, 12
 TOLERANCE = 0.003  # the share of its error by which a child may worsen on its way
@@ -119,8 +120,12 @@ class GeneticSearch:
             rng.random() < (default if rate is None else rate) for rate, default in rates
         )
         shares *= np.where(np.arange(len(shares)) == CROSS, crosses, mutates)
-        # Late in a large search, the way to a better optimum is a longer one.
-        effort = self._effort * (min(1 + self.generation // 4, 8) if self._is_large else 1)
+        effort = self._effort
+        if self._is_large:
+            # Reseeding finds the broad shape first. Later gains come from splits, and take longer.
+            maturity = min(self.generation / MATURE_AFTER, 1) ** 2
+            shares[SPLIT] *= 0.15 + 3 * maturity
+            effort *= 1 + int(LONGEST_CHILD * maturity)
         effort *= bool(shares.any())
         tolerance = rng.uniform(0, TOLERANCE) * (task.ones - parent.fitness / task.prices.reward)
         fitness = kernels.improve(
