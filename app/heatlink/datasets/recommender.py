@@ -10,6 +10,7 @@ from heatlink.arrays import Array
 from heatlink.datasets.state import State
 from heatlink.diffusion import chain
 from heatlink.diffusion.chain import Ranking
+from heatlink.diffusion.explain import REASONS
 from heatlink.diffusion.family import formula_of
 from heatlink.diffusion.kernels import UNLIMITED
 from heatlink.diffusion.layout import Candidates
@@ -60,7 +61,7 @@ class Recommender:
     def _listed(self, sources: Array, linked: Array, budget: int) -> list[dict[str, Any]]:
         options, view, catalogue = self.options, self.state.view(), self.state.items
         items, scores = self.rank(view, sources, linked, budget)
-        keys, id_of, describe = items.tolist(), catalogue.names.ids.get, catalogue.describe
+        keys = items.tolist()
         rows = zip_longest(
             catalogue.names.ids.get_each(keys), scores.tolist(), catalogue.details.get_each(keys)
         )
@@ -75,16 +76,25 @@ class Recommender:
         ]
         if options.explain:
             because, shares = chain.reasons(view, sources, self.formula, items[: len(scores)])
-            reasons = zip(because.tolist(), shares.tolist(), strict=True)
-            for entry in listed:
-                entry["because"] = [
-                    {"id": id_of(key), "title": describe(key).title, "share": share}
-                    for key, share in zip(*next(reasons, ()), strict=True)
-                    if share
-                ]
+            sources_named = because.ravel().tolist()
+            named = zip(
+                catalogue.names.ids.get_each(sources_named),
+                catalogue.details.get_each(sources_named),
+                shares.ravel().tolist(),
+                strict=True,
+            )
+            reasons = [
+                {"id": id_, "title": details and details.title, "share": share}
+                for id_, details, share in named
+            ]
+            for place, entry in enumerate(listed):
+                own = reasons[place * REASONS : (place + 1) * REASONS]
+                entry["because"] = (
+                    own if not own or own[-1]["share"] else [r for r in own if r["share"]]
+                )
         if options.with_attributes:
             for key, entry in zip(keys, listed, strict=True):
-                details = describe(key)
+                details = catalogue.describe(key)
                 entry |= {
                     "categories": details.categories or [],
                     "attributes": details.attributes or {},

@@ -87,7 +87,7 @@ class RowCache:
         self._basis: Snapshot | None = basis
         exact_rows, loose_rows = plan.rows_within(budget)
         self._items = plan.items[: exact_rows + loose_rows]
-        self._built = 0
+        self._unbuilt = iter(range(1, len(self._items) + 1))
         self._slots = np.zeros(self.width, np.uint32)
         self._exact = np.zeros((exact_rows + 1, self.width))
         self._levels = np.zeros(len(self._items) + 1, np.float32)
@@ -103,21 +103,26 @@ class RowCache:
         return self._basis is None
 
     def build_some(self, seconds: float) -> None:
+        """Several threads may do this at once; each takes the next row that is left."""
         basis, deadline = self._basis, time.monotonic() + seconds
-        assert basis is not None
-        scratch = scratch_for(basis)
-        while self._built < len(self._items):
-            slot, source = self._built + 1, self._items[self._built : self._built + 1]
+        while basis is not None and (slot := next(self._unbuilt, 0)):
+            source = self._items[slot - 1 : slot]
             if slot < len(self._exact):
-                row = self._exact[slot]
-                heat_of(basis.users, basis.items, source, Formula(), scratch, row)
-                _coarsen(row, self._coarse[slot])
+                heat_of(
+                    basis.users,
+                    basis.items,
+                    source,
+                    Formula(),
+                    scratch_for(basis),
+                    self._exact[slot],
+                )
+                _coarsen(self._exact[slot], self._coarse[slot])
                 self._slots[source] = slot
             else:
-                users = basis.items.of(source[0])
-                self._levels[slot] = _build_loose(basis.users, users, self._coarse[slot])
+                self._levels[slot] = _build_loose(
+                    basis.users, basis.items.of(source[0]), self._coarse[slot]
+                )
                 self._slots[source] = slot if self._levels[slot] else 0
-            self._built = slot
             if time.monotonic() > deadline:
                 return
         self._basis = None

@@ -22,7 +22,7 @@ new_stamp = itertools.count().__next__
 """A value for `Candidates.stamp` that nothing has had."""
 
 
-_top_kernel = with_fixed_types(kernels.top)
+_top_kernel, _explain_kernel = with_fixed_types(kernels.top), with_fixed_types(explain)
 
 
 class OverBudget(Exception):
@@ -112,7 +112,7 @@ class Sweep:
 def reasons(view: View, sources: Array, formula: Formula, items: Array) -> tuple[Array, Array]:
     graph = view.graph
     scratch = scratch_for(graph)
-    return explain(graph.users, graph.items, view.cached, sources, formula, items, scratch)
+    return _explain_kernel(graph.users, graph.items, view.cached, sources, formula, items, scratch)
 
 
 def _popular(view: View, formula: Formula, among: Candidates, count: int, budget: int) -> Array:

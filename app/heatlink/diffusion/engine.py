@@ -2,8 +2,9 @@
 
 import math
 import time
+from concurrent.futures import ThreadPoolExecutor
 
-from heatlink.arrays import Array
+from heatlink.arrays import Array, cores
 from heatlink.diffusion.cache import Plan, RowCache
 from heatlink.diffusion.gate import Gate
 from heatlink.diffusion.layout import NO_CACHE, Cached
@@ -80,9 +81,11 @@ class Engine:
         return True
 
     def settle(self, budget: int) -> None:
-        """Do all the upkeep now."""
+        """Do all the upkeep now, building rows on every core."""
         while self.maintain(budget, now=math.inf):
-            pass
+            if (cache := self.cache) and not cache.is_built:
+                with ThreadPoolExecutor(cores()) as pool:
+                    list(pool.map(cache.build_some, [math.inf] * cores()))
 
     def _replan(self, budget: int) -> None:
         """In two steps, so that the caller can set the budget by what the plan wants."""

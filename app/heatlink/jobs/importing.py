@@ -19,6 +19,7 @@ from heatlink.store.log import Edit
 
 STEP_SECONDS = 0.05
 MIN_STEP, MAX_STEP = 500, 200_000
+ITEMS_PER_STEP = 5000
 READING_SHARE = 0.3
 
 Write = Callable[[Edit, int, int, dict[str, Any]], int]
@@ -47,7 +48,11 @@ def run(attempt: Attempt) -> None:
     if options.dry_run:
         _write_in_steps(attempt, 0, lambda *step: 0, result)
     elif isinstance(found, Links):
-        _write_in_steps(attempt, len(found.users), _LinkWriter(attempt.job.id, found).write, result)
+        writer = _LinkWriter(attempt.job.id, found)
+        if not result["position"]:
+            _write_in_steps(attempt, 0, writer.write, result)  # so that a cancellation has a result
+            writer.create_items(attempt)
+        _write_in_steps(attempt, len(found.users), writer.write, result)
     else:
         _write_in_steps(attempt, len(found), _item_writer(found), result)
 
@@ -86,6 +91,15 @@ class _LinkWriter:
         self._order = _by_user(found.users)
         self._item_keys, self._version = np.full(len(found.item_ids), -1), -1
 
+    def create_items(self, attempt: Attempt) -> None:
+        """In the file's order, which fills their table faster than meeting them user by user."""
+        used = np.flatnonzero(np.bincount(self._found.items))
+        for start in range(0, len(used), ITEMS_PER_STEP):
+            attempt.check()
+            with attempt.editing() as edit:
+                self._keys_of_items(edit, used[start : start + ITEMS_PER_STEP])
+                self._version = edit.seal()
+
     def write(self, edit: Edit, start: int, stop: int, result: dict[str, Any]) -> int:
         found, rows = self._found, self._order[start:stop]
         if erased := erasures.digests(edit.conn, self._job):
@@ -107,7 +121,7 @@ class _LinkWriter:
         added = links.add(
             edit, np.column_stack((pairs, found.first[rows], found.last[rows])), first_new_user
         )
-        self._version = edit.version + 1 if edit.has_changes else edit.version
+        self._version = edit.seal()
         return len(added)
 
     def _keys_of_items(self, edit: Edit, codes: Array) -> Array:

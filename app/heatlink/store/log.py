@@ -71,13 +71,9 @@ class Edit:
         if settings != self.settings:
             self._columns["settings"] = self.settings = settings
 
-    @property
-    def has_changes(self) -> bool:
-        return bool(self._entry or self._columns)
-
     def seal(self) -> int:
         """Append what has been gathered, if anything, and return the version."""
-        if self.has_changes:
+        if self._entry or self._columns:
             self.version += 1
             place, at = {"dataset": self.dataset, "version": self.version}, times.now()
             counts = {"user_keys": self.next_key["users"], "item_keys": self.next_key["items"]}
