@@ -23,9 +23,13 @@ def run(name):
         tags = {n: ["tenth", "thousandth"][: 1 + (n % 1000 == 0)] for n in range(0, item_count, 10)}
         client.update_items({"id": id_, "categories": names} for id_, names in tags.items())
         client.factorize([[1]], rank=1)  # the worker has started
-        plain = service.wrk(server, service.random_users(user_count), 2)[0]
+        # The best of two turns each, so that one disturbed second flatters nothing.
+        rates = dict.fromkeys(["", *VARIANTS], 0.0)
+        for query in [*rates, *rates]:
+            rate = service.wrk(server, service.random_users(user_count, query), 1)[0]
+            rates[query] = max(rates[query], rate)
         for query in VARIANTS:
-            cost = plain / service.wrk(server, service.random_users(user_count, query), 2)[0]
+            cost = rates[""] / rates[query]
             figure(f"{name}, {query}", f"{cost:.2f}× a plain query (target 1.5×)", cost <= 1.5)
         ours, _ = timed(client.export_recommendations)
     theirs, _ = timed(lambda: blocked_lists(data.matrix_of(users, items), 0.5))

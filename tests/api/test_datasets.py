@@ -1,4 +1,6 @@
+import json
 import re
+import socket
 
 import pytest
 
@@ -128,3 +130,11 @@ def test_the_api_docs_load_nothing_from_other_hosts(server):
     page = server.http.get("/docs").text
     assert "//" not in "".join(assets := re.findall(r'(?:src|href)="([^"]+)"', page))
     assert [server.http.get(asset).status_code for asset in assets] == [200] * 3
+
+
+def test_what_is_not_http_is_a_problem_too(server):
+    with socket.create_connection(("127.0.0.1", server.http.base_url.port)) as connection:
+        connection.sendall(b"not http\r\n\r\n")
+        head, _, body = connection.makefile("rb").read().partition(b"\r\n\r\n")
+    assert b"application/problem+json" in head
+    assert json.loads(body)["status"] == 400

@@ -56,7 +56,7 @@ def test_an_unsafe_start_is_refused(tmp_path, arguments, settings, cause):
         text=True,
         timeout=60,
     )
-    assert done.returncode == 1
+    assert done.returncode == 2
     assert cause in done.stderr
     assert "Traceback" not in done.stderr
     assert "hunter2" not in done.stderr

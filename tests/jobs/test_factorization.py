@@ -31,7 +31,9 @@ def test_results_come_labelled_in_every_form_and_inert_in_spreadsheets(api):
         b"c,'@x,false_negative",
         b"c,z,false_negative",
     ]
-    sheets = pd.read_excel(io.BytesIO(api.result(found.job, "xlsx")), sheet_name=None, index_col=0)
+    sheets = pd.read_excel(
+        io.BytesIO(api.result(found.job, "xlsx")), sheet_name=None, engine="openpyxl", index_col=0
+    )
     assert sheets["row_factors"]["factor 1"].to_dict() == {"=cmd()": 1, "{=1}": 1, "c": 0}
     arrays = np.load(io.BytesIO(api.result(found.job, "npz")))
     assert (arrays["row_factors"] @ arrays["column_factors"]).tolist() == [

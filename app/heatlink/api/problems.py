@@ -50,10 +50,6 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """OpenAPI entries for these error statuses."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {
-        status: {
-            "description": problem_document(status, "")["title"],
-            # Uvicorn itself answers what it cannot parse as HTTP, such as a URL over 64 kB.
-            "content": {"text/plain": {}} if status == 400 else content,
-        }
+        status: {"description": problem_document(status, "")["title"], "content": content}
         for status in statuses
     }

@@ -5,6 +5,8 @@ from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from heatlink.api.problems import problem_response
+
 
 class _Gathering:
     """A transport that sends what is written in one turn of the event loop together."""
@@ -35,3 +37,11 @@ class _Gathering:
 class Protocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, _Gathering(transport)))
+
+    def send_400_response(self, msg: str) -> None:
+        """What cannot be parsed never reaches the app, but is a problem like any other."""
+        answer = problem_response(400, "The request is not valid HTTP, or its URL is over 64 kB.")
+        fields = b"".join(b"%s: %s\r\n" % field for field in answer.raw_headers)
+        head = b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\n" + fields
+        self.transport.write(head + b"\r\n" + bytes(answer.body))
+        self.transport.close()

@@ -19,7 +19,7 @@ T = TypeVar("T")
 MAX_QUEUED_WRITES = 2000
 MAX_QUEUED_LINKS = 500_000
 MAX_GROUP_LINKS = 20_000
-MAX_PAUSE, GATHERING = 0.005, 0.002  # seconds
+MAX_PAUSE, GATHERING = 0.005, 0.001  # seconds
 
 
 @dataclass(slots=True)
