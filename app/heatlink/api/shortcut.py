@@ -21,11 +21,10 @@ from heatlink.diffusion.chain import OverBudget
 from heatlink.errors import Problem
 from heatlink.schemas.common import check_id
 from heatlink.schemas.datasets import NewLinks
-from heatlink.schemas.recommendations import Options
+from heatlink.schemas.recommendations import REPEATABLE, Options
 
 _LIST = re.compile(r"/v1/datasets/([^/]+)/users/([^/]+)/recommendations")
 _LINKS = re.compile(r"/v1/datasets/([^/]+)/links")
-_REPEATABLE = {"exclude", "only", "category"}
 
 
 def recommend(scope: Scope) -> bytes | None:
@@ -34,10 +33,8 @@ def recommend(scope: Scope) -> bytes | None:
         return None
     live = scope["state"]["service"].at_hand(match[1])
     try:
-        user, options = (
-            check_id(unquote(match[2], errors="strict")),
-            _options(scope["query_string"]),
-        )
+        user = check_id(unquote(match[2], errors="strict"))
+        options = _options(scope["query_string"])
         if live is None or live.state.version < options.min_version:
             return None
         scope["caller"].require(live, user)
@@ -77,5 +74,5 @@ async def add_links(scope: Scope, receive: Receive) -> tuple[bytes | None, Recei
 def _options(query: bytes) -> Options:
     values: dict[str, Any] = {}
     for name, value in parse_qsl(query.decode("ascii"), keep_blank_values=True):
-        values[name] = [*values.get(name, ()), value] if name in _REPEATABLE else value
+        values[name] = [*values.get(name, ()), value] if name in REPEATABLE else value
     return Options.model_validate(values)

@@ -13,7 +13,13 @@ from heatlink.schemas.common import MAX_LIST, Versioned
 from heatlink.schemas.evaluations import EvaluationResult, TuningResult
 from heatlink.schemas.imports import ImportResult
 from heatlink.schemas.jobs import Job, JobPage, Kind
-from heatlink.schemas.recommendations import MAX_BATCH_ITEMS, BatchResults, Recommendations, Scored
+from heatlink.schemas.recommendations import (
+    MAX_BATCH_ITEMS,
+    REPEATABLE,
+    BatchResults,
+    Recommendations,
+    Scored,
+)
 
 Id = str | int
 
@@ -24,11 +30,7 @@ class Calls(Session):
         self, /, user: Id | None = None, items: Iterable[Id] | None = None, **options: Any
     ) -> Flow[Recommendations]:
         """Top items for a user, or for a basket of `items`."""
-        if (
-            user is not None
-            and items is None
-            and not options.keys() & {"only", "exclude", "category"}
-        ):
+        if user is not None and items is None and not options.keys() & REPEATABLE:
             path = f"~/users/{encoded(user)}/recommendations"
             return (
                 yield from self._ask(Recommendations, "GET", path, params=self._fresh(**options))
@@ -281,7 +283,7 @@ def _scoring(scoring: Mapping[str, Any] | Scored) -> dict[str, Any]:
 
 def _listed(options: dict[str, Any]) -> dict[str, Any]:
     """`category="tea"` means a list of one."""
-    names = options.keys() & {"only", "exclude", "category"}
+    names = options.keys() & REPEATABLE
     return options | {
         name: [options[name]] for name in names if isinstance(options[name], str | int)
     }

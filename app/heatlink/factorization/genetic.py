@@ -23,7 +23,7 @@ SHARES = np.array([1.0, 0.7, 0.25, 0.15, 0.2, 2.5])
 SWEEPS_PER_CHILD, MIN_EFFORT, MAX_EFFORT = 60, 2_000_000, 60_000_000
 MATURE_AFTER, LONGEST_CHILD = 45, 20  # generations; times the usual effort
 LARGE_SWEEP = 200_000
-SMALL_POPULATION, LARGE_POPULATION = 4, 12
+POPULATION, POPULATION_IF_LARGE = 12, 4
 TOLERANCE = 0.003  # the share of its error by which a child may worsen on its way
 EXACT_EFFORT, EXACT_HEAT = 16, (0.7, 2.5)
 REBIRTH_AFTER, FOLLOW_EVERY = 4, 3  # generations
@@ -50,7 +50,7 @@ class GeneticSearch:
         self._effort = min(max(SWEEPS_PER_CHILD * sweep, MIN_EFFORT), MAX_EFFORT)
         self._is_large = sweep > LARGE_SWEEP
         self._size = task.population or max(
-            SMALL_POPULATION if self._is_large else LARGE_POPULATION, task.min_population
+            POPULATION_IF_LARGE if self._is_large else POPULATION, task.min_population
         )
         self._brief = brief
         if brief:
@@ -81,10 +81,8 @@ class GeneticSearch:
 
     def _is_spent(self, place: int) -> bool:
         """The fittest never is."""
-        individual, idle = (
-            self._population[place],
-            self.generation - self._population[place].improved,
-        )
+        individual = self._population[place]
+        idle = self.generation - individual.improved
         has_twin = individual.fitness == self._population[place - 1].fitness and idle > 2
         return place > 0 and (
             has_twin or idle > REBIRTH_AFTER + individual.improved - individual.born

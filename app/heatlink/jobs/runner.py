@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from heatlink import times
-from heatlink.errors import Problem, Unavailable, problem_document
+from heatlink.errors import NotFound, Problem, Unavailable, problem_document
 from heatlink.jobs import evaluation, export, factorization, importing, tuning
 from heatlink.jobs.attempt import Attempt
 from heatlink.logs import configure_logging
@@ -123,11 +123,10 @@ def _watch(attempt: Attempt, done: threading.Event, shutdown: threading.Event) -
             elif attempt.progress is not stored:
                 with attempt.writing(progress=(stored := attempt.progress)):
                     pass
-        except Superseded:
+        except (Superseded, NotFound):
             attempt.stop(cancelled=False)
-        except Problem as error:
-            if error.status == 404:
-                attempt.stop(cancelled=False)
+        except Problem:
+            continue  # an outage: look again at the next turn
 
 
 def _persistently(db: Database, shutdown: threading.Event, write: Callable[[Any], None]) -> None:

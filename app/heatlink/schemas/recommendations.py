@@ -9,6 +9,8 @@ from heatlink.schemas.scoring import Algorithm, Scoring
 
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST)]
 MAX_BATCH_ITEMS = 100_000
+REPEATABLE = {"exclude", "only", "category"}
+"""The options that are lists, and so repeat in a query."""
 
 
 class Listing(Fresh):
