@@ -10,7 +10,7 @@ from benchmarks.report import seconds_each, speedup
 from heatlink.diffusion import chain
 from heatlink.diffusion.engine import Engine
 from heatlink.diffusion.family import Formula
-from heatlink.diffusion.layout import Candidates
+from heatlink.diffusion.layout import Candidates, new_stamp
 from heatlink.graph.adjacency import Graph
 from heatlink.settings import Settings
 
@@ -38,7 +38,7 @@ def run(name):
 
 
 def heatlink_query(engine, lambda_):
-    graph, formula, stamp = engine.graph.snapshot, Formula(a=lambda_), chain.new_stamp()
+    graph, formula, stamp = engine.graph.snapshot, Formula(a=lambda_), new_stamp()
     size = len(graph.items.spans)
     view, listable = (
         chain.View(graph, np.zeros(size, np.int32), engine.cached(graph)),

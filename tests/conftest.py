@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from heatlink.diffusion import warmup
+from heatlink.diffusion import cache, warmup
 from heatlink.evaluation import trial
 from heatlink.factorization import solver
 from heatlink.store.database import Database
@@ -37,6 +37,13 @@ def pytest_sessionstart(session):
         with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
             for done in [pool.submit(module.compile_kernels) for module in (solver, warmup, trial)]:
                 done.result()
+
+
+def always_use_rows(patch):
+    """On a graph as small as a test's, a walk is otherwise found cheaper than any row."""
+    patch.setattr(cache, "query_cost", lambda size: -(10**9))
+    patch.setattr(cache, "BOUND_ROW_COST", 0)
+    patch.setattr(cache, "EXACT_ROW_COST", 0)
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,10 @@
 """Array types and the Numba decorator that every kernel uses."""
 
+import hashlib
 import os
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,11 +15,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """Compile to machine code that is cached on disk and runs without the GIL.
-
-    Numba notices changes only in a kernel's own file, so kernels that call each other share one.
-    """
-    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    """Compile to machine code that is cached on disk and runs without the GIL."""
+    return _cached(function, nogil=True)
 
 
 def inlined(function: Function) -> Function:
@@ -26,8 +26,19 @@ def inlined(function: Function) -> Function:
 
 def uncounted(function: Function) -> Function:
     """An inlined helper that allocates nothing, and so needs no reference counts in its loops."""
-    compile_ = numba.njit(cache=True, error_model="numpy", forceinline=True, _nrt=False)
-    return cast(Function, compile_(function))
+    return _cached(function, forceinline=True, _nrt=False)
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(cache=True, error_model="numpy", **options)(function)
+    # Numba watches only a kernel's own file, but compiles into it whatever it calls or reads.
+    compiled._cache._cache_file._source_stamp = _digest(Path(function.__code__.co_filename).parent)
+    return cast(Function, compiled)
+
+
+@cache
+def _digest(folder: Path) -> bytes:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.glob("*.py"))))).digest()
 
 
 def with_fixed_types(function: Function) -> Function:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -24,10 +23,11 @@ from heatlink.datasets.recommender import Recommender
 from heatlink.datasets.service import attempt
 from heatlink.datasets.state import NEW_SETTINGS
 from heatlink.diffusion import cache, engine, leaders
-from heatlink.diffusion.kernels import UNLIMITED
+from heatlink.diffusion.walk import UNLIMITED
 from heatlink.graph import rows
 from heatlink.schemas.recommendations import Options
 from heatlink.store import datasets, log
+from tests.conftest import always_use_rows
 from tests.support.formula import assert_is_top, dense_scores
 
 USERS, ITEMS = [f"u{n}" for n in range(7)], [f"i{n}" for n in range(9)]
@@ -57,12 +57,13 @@ def check(found, links, lambda_):
 
 def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monkeypatch):
     monkeypatch.setattr(rows, "MIN_ARENA", 8)
+    always_use_rows(monkeypatch)
     monkeypatch.setattr(cache, "CELLS_PER_STEP", 10)
     monkeypatch.setattr(engine, "FOLD_SECONDS", 0)
     monkeypatch.setattr(edits, "LINKS_PER_STEP", 2)
 
     class Machine(RuleBasedStateMachine):
-        @initialize(chosen=pairs, budget=st.sampled_from([0, 700, 2500, 1 << 20]))
+        @initialize(chosen=pairs, budget=st.sampled_from([0, 2500, 25_000, 1 << 20]))
         def start(self, chosen, budget):
             self.row, self.links, self.budget, self.held = new_row(db), set(), budget, None
             self.live, self.replica = LiveDataset(db, self.row), LiveDataset(db, self.row)
@@ -113,7 +114,7 @@ def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monk
         @rule(steps=st.integers(1, 12))
         def keep_up(self, steps):
             for _ in range(steps):
-                self.live.state.engine.maintain(self.budget, now=math.inf)
+                self.live.state.engine.maintain(self.budget, hurry=True)
 
         @rule()
         def compact(self):
@@ -150,6 +151,7 @@ def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monk
 
 
 def test_reads_beside_writes_folds_and_compactions_each_see_one_version(db, monkeypatch):
+    always_use_rows(monkeypatch)
     monkeypatch.setattr(cache, "CELLS_PER_STEP", 10)
     monkeypatch.setattr(engine, "FOLD_SECONDS", 0)
     monkeypatch.setattr(engine, "QUIET_SECONDS", 0)

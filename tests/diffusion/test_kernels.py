@@ -6,8 +6,9 @@ from benchmarks.synthetic import generate
 from heatlink.diffusion import cache, chain, reference
 from heatlink.diffusion.engine import Engine
 from heatlink.diffusion.family import Formula
-from heatlink.diffusion.layout import NO_CACHE, Candidates
+from heatlink.diffusion.layout import NO_CACHE, Candidates, new_stamp
 from heatlink.graph.adjacency import NO_KEYS, Graph, as_keys
+from tests.conftest import always_use_rows
 
 SHAPE = (400, 3000)
 FORMULAS = [
@@ -33,21 +34,23 @@ def view(request):
     users, items = as_keys(np.unique([users, items], axis=1))
     late = np.random.default_rng(0).random(len(users)) < 0.004
     engine = Engine(Graph(SHAPE, users[~late], items[~late]))
-    engine.settle(request.param)
+    with pytest.MonkeyPatch.context() as patch:
+        always_use_rows(patch)
+        engine.settle(request.param)
     engine.add(SHAPE, users[late], items[late])
     engine.remove(users[::400].copy(), items[::400].copy())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cache, "CELLS_PER_STEP", 300)
         patch.setattr("heatlink.diffusion.engine.FOLD_SECONDS", 0)
         for step in range(10_000):
-            engine.maintain(request.param, now=np.inf)
+            engine.maintain(request.param, hurry=True)
             if step > 10 and (engine.cache.fold or not request.param):
                 break
     graph = engine.graph.snapshot
     recent = np.random.default_rng(1).binomial(graph.items.degrees, 0.3).astype(np.int32)
     cached = engine.cached(graph)
-    assert (len(cached.coarse) > len(cached.exact)) == (request.param == 2_000_000)
-    assert bool(len(cached.weights)) == bool(request.param)
+    assert (len(cached.levels) > len(cached.exact)) == (request.param == 2_000_000)
+    assert bool(len(cached.first_slots)) == bool(request.param)
     return chain.View(graph, recent, cached)
 
 
@@ -65,7 +68,7 @@ def source_sets(view):
 def test_lists_equal_the_reference_and_never_depend_on_the_cache(view, formula, count):
     links, listable = matrix_of(view), np.arange(SHAPE[1]) % 7 != 0
     for sources in source_sets(view):
-        among = Candidates(listable, chain.new_stamp(), sources, 0)
+        among = Candidates(listable, new_stamp(), sources, 0)
         found = chain.rank(view, sources, formula, among, count, fill=False)
         expected = reference.diffuse(
             links, np.bincount(sources, minlength=SHAPE[1]), formula, view.recent
@@ -90,7 +93,7 @@ def test_the_short_reference_is_the_family_at_bhc(view):
 
 
 def test_equal_scores_come_in_order_of_key(view):
-    among = Candidates(np.ones(SHAPE[1], bool), chain.new_stamp(), NO_KEYS, 0)
+    among = Candidates(np.ones(SHAPE[1], bool), new_stamp(), NO_KEYS, 0)
     items, scores = chain.rank(view, view.graph.users.of(3), Formula(a=1.0), among, 900, False)
     tied = scores[1:] == scores[:-1]
     assert tied.any()
@@ -102,7 +105,7 @@ def test_reasons_are_the_sources_largest_shares(view, formula):
     links = matrix_of(view).toarray()
     user_degree, item_degree = np.maximum(links.sum(axis=1), 1), np.maximum(links.sum(axis=0), 1)
     for sources in source_sets(view)[::4]:
-        among = Candidates(np.ones(SHAPE[1], bool), chain.new_stamp(), sources, 0)
+        among = Candidates(np.ones(SHAPE[1], bool), new_stamp(), sources, 0)
         items = chain.rank(view, sources, formula, among, 40, False).items
         heat = links[:, sources] * item_degree[sources] ** -formula.c
         total = np.maximum(heat.sum(axis=1), 1e-300)
@@ -124,7 +127,7 @@ def test_reasons_are_the_sources_largest_shares(view, formula):
 @pytest.mark.parametrize("formula", [FORMULAS[1], FORMULAS[-1]], ids=str)
 def test_a_query_over_its_budget_leaves_no_trace(view, formula):
     sources = view.graph.users.of(5)
-    among = Candidates(np.ones(SHAPE[1], bool), chain.new_stamp(), sources, 0)
+    among = Candidates(np.ones(SHAPE[1], bool), new_stamp(), sources, 0)
     expected, refusals = chain.rank(view, sources, formula, among, 10, True), 0
     for budget in 2 ** np.arange(20):
         try:

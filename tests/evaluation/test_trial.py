@@ -9,11 +9,12 @@ from sklearn.metrics import ndcg_score
 from benchmarks.synthetic import generate
 from heatlink.diffusion import chain, reference
 from heatlink.diffusion.family import BY_DEGREE, Formula
-from heatlink.diffusion.layout import NO_CACHE, Candidates
+from heatlink.diffusion.layout import NO_CACHE, Candidates, new_stamp
 from heatlink.evaluation import splits
 from heatlink.evaluation.splits import DAY, Links
 from heatlink.evaluation.trial import Trial
 from heatlink.times import NO_TIME
+from tests.conftest import always_use_rows
 
 SHAPE, LIMIT = (60, 400), 25
 FORMULAS = [
@@ -32,7 +33,8 @@ def links():
     return Links(users, items, first, first + 5 * DAY)
 
 
-def test_every_measure_equals_an_independent_implementation(links):
+def test_every_measure_equals_an_independent_implementation(links, monkeypatch):
+    always_use_rows(monkeypatch)
     split, listable = (
         splits.at_random(links, 0.2, np.random.default_rng(0)),
         np.arange(SHAPE[1]) % 11 != 0,
@@ -50,7 +52,7 @@ def test_every_measure_equals_an_independent_implementation(links):
             eligible = listable & (own == 0)
             ranks += list((rankdata(-scores[eligible].round(9)) / eligible.sum())[held[eligible]])
             sources = graph.users.of(user)
-            among = Candidates(listable, chain.new_stamp(), sources, 0)
+            among = Candidates(listable, new_stamp(), sources, 0)
             served.append(
                 chain.rank(
                     chain.View(graph, recent, NO_CACHE), sources, formula, among, LIMIT, True

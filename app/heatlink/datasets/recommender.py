@@ -12,8 +12,8 @@ from heatlink.diffusion import chain
 from heatlink.diffusion.chain import Ranking
 from heatlink.diffusion.explain import REASONS
 from heatlink.diffusion.family import formula_of
-from heatlink.diffusion.kernels import UNLIMITED
-from heatlink.diffusion.layout import Candidates
+from heatlink.diffusion.layout import Candidates, new_stamp
+from heatlink.diffusion.walk import UNLIMITED
 from heatlink.graph.adjacency import NO_KEYS
 from heatlink.schemas.recommendations import Options
 
@@ -31,9 +31,7 @@ class Recommender:
         """What an answer says besides its items."""
         self.formula = formula_of(scoring)
         self._listable = state.items.listable(options.category, options.only)
-        self._stamp = (
-            state.stamp(tuple(options.category)) if options.only is None else chain.new_stamp()
-        )
+        self._stamp = state.stamp(tuple(options.category)) if options.only is None else new_stamp()
         self._excluded = state.items.names.known(options.exclude) if options.exclude else NO_KEYS
 
     def for_user(self, user: str | None, budget: int = UNLIMITED) -> list[dict[str, Any]]:

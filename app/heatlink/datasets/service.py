@@ -14,7 +14,7 @@ from heatlink.datasets.registry import Registry
 from heatlink.datasets.state import State
 from heatlink.datasets.writer import Writer
 from heatlink.diffusion.chain import OverBudget
-from heatlink.diffusion.kernels import UNLIMITED
+from heatlink.diffusion.walk import UNLIMITED
 from heatlink.diffusion.warmup import compile_kernels
 from heatlink.errors import Overloaded, Unavailable
 from heatlink.settings import Settings

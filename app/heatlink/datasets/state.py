@@ -12,8 +12,9 @@ from sqlalchemy import Connection
 from heatlink.arrays import Array
 from heatlink.datasets.catalogue import Catalogue
 from heatlink.datasets.vocabulary import Vocabulary
-from heatlink.diffusion.chain import View, new_stamp
+from heatlink.diffusion.chain import View
 from heatlink.diffusion.engine import Engine
+from heatlink.diffusion.layout import new_stamp
 from heatlink.diffusion.leaders import Leaders
 from heatlink.graph.adjacency import NO_KEYS, Graph, Snapshot
 from heatlink.graph.timeline import Timeline, as_events

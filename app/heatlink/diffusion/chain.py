@@ -1,6 +1,5 @@
 """The one way to a list: source items, diffusion, filters, top L, fill."""
 
-import itertools
 import threading
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,21 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from heatlink.arrays import Array, with_fixed_types
-from heatlink.diffusion import kernels
+from heatlink.diffusion import search
 from heatlink.diffusion.explain import explain
 from heatlink.diffusion.family import BY_RECENT, DIFFUSION, Formula
-from heatlink.diffusion.kernels import UNLIMITED
-from heatlink.diffusion.layout import Cached, Candidates, scratch_for
+from heatlink.diffusion.layout import Cached, Candidates, Weights, scratch_for
 from heatlink.diffusion.leaders import Leaders, popularity
+from heatlink.diffusion.walk import UNLIMITED
 from heatlink.graph.adjacency import NO_KEYS, Snapshot
 
 FILL = Formula(kind=BY_RECENT)
 
-new_stamp = itertools.count().__next__
-"""A value for `Candidates.stamp` that nothing has had."""
-
-
-_top_kernel, _explain_kernel = with_fixed_types(kernels.top), with_fixed_types(explain)
+_top_kernel, _explain_kernel = with_fixed_types(search.top), with_fixed_types(explain)
 
 
 class OverBudget(Exception):
@@ -78,14 +73,12 @@ class Sweep:
 
     def lists(self, own: Array, lists: Array, heat: Array) -> None:
         """Fill `lists`, formulas × places, for the user who has the items `own`. See
-        `kernels.sweep`."""
+        `search.sweep`."""
         graph, recent, cached, _ = self._view
-        if not hasattr(self._local, "memos"):
-            shape = len(self._variants), len(recent)
-            self._local.memos = np.empty(shape, np.int16), np.full((len(lists), 4), np.nan)
+        if not hasattr(self._local, "kept"):
+            self._local.kept = Weights.blank(len(lists), len(recent))
         among, scratch = self._among._replace(excluded=own), scratch_for(graph)
-        weights, weighed = self._local.memos
-        kernels.sweep(
+        search.sweep(
             graph.users,
             graph.items,
             recent,
@@ -95,8 +88,7 @@ class Sweep:
             self._variants,
             among,
             scratch,
-            weights,
-            weighed,
+            self._local.kept,
             lists,
             heat,
         )

@@ -18,8 +18,9 @@ BUILD_STEP_SECONDS, FOLD_SECONDS = 0.02, 0.005
 
 
 class Engine:
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, all_exact: bool = False) -> None:
+        """`all_exact` suits callers that need every item's heat, and so have no use for bounds."""
+        self.graph, self._all_exact = graph, all_exact
         self.gate = Gate()
         self.cache: RowCache | None = None
         self.wanted_bytes = 0
@@ -57,45 +58,55 @@ class Engine:
         cache = self.cache
         return cache is not None and cache.is_built
 
-    def maintain(self, budget: int, now: float | None = None) -> bool:
+    def maintain(self, budget: int, hurry: bool = False) -> bool:
         """Do one short piece of upkeep, with `budget` bytes for rows. False if none was due.
 
         One thread calls this, beside any number of readers and the writer.
         """
-        now = time.monotonic() if now is None else now
         cache = self.cache
         if self.graph.is_fragmented:
             self.graph.compact()
         elif cache is None:
-            if now < self._dropped_at + QUIET_SECONDS:
+            if not hurry and time.monotonic() < self._dropped_at + QUIET_SECONDS:
                 return False
             self._replan(budget)
         elif self._is_misplanned(cache, budget):
             self.cache = None
+        elif cache.fold or cache.stale:
+            self._fold(cache)
         elif not cache.is_built:
-            cache.build_some(BUILD_STEP_SECONDS)
-        elif cache.fold is not None or cache.next_due(now) is not None:
-            self._fold(cache, now)
+            self._build(cache, hurry)
         else:
             return False
         return True
 
     def settle(self, budget: int) -> None:
         """Do all the upkeep now, building rows on every core."""
-        while self.maintain(budget, now=math.inf):
-            if (cache := self.cache) and not cache.is_built:
-                with ThreadPoolExecutor(cores()) as pool:
-                    list(pool.map(cache.build_some, [math.inf] * cores()))
+        while self.maintain(budget, hurry=True):
+            pass
+
+    def _build(self, cache: RowCache, hurry: bool) -> None:
+        with self.graph.lock:
+            if cache.stale or self.cache is not cache:
+                return
+            graph = self.graph.snapshot
+        if hurry:
+            slots = iter(cache.unbuilt().tolist())
+            with ThreadPoolExecutor(cores()) as pool:
+                list(pool.map(lambda _: cache.build(graph, slots, math.inf), range(cores())))
+        else:
+            cache.build(graph, cache.unbuilt(), BUILD_STEP_SECONDS)
+        cache.publish()
 
     def _replan(self, budget: int) -> None:
         """In two steps, so that the caller can set the budget by what the plan wants."""
         plan, self._plan = self._plan, None
         if plan is None:
-            self._plan = Plan.of(self.graph.snapshot)
+            self._plan = Plan.of(self.graph.snapshot, self._all_exact)
             self.wanted_bytes = self._plan.wanted_bytes
         else:
             with self.graph.lock:
-                if len(self.graph.snapshot.items.spans) <= plan.width:
+                if len(self.graph.snapshot.items.spans) <= len(plan.items):
                     self.cache = RowCache(self.graph.snapshot, plan, budget)
 
     def _is_misplanned(self, cache: RowCache, budget: int) -> bool:
@@ -103,25 +114,23 @@ class Engine:
         cramped = min(budget, self.wanted_bytes) > 2 * cache.budget
         return grown or cramped or cache.nbytes > budget
 
-    def _fold(self, cache: RowCache, now: float) -> None:
-        """Fold what is due, for a moment. Queries wait meanwhile, so this never waits for a
-        write."""
+    def _fold(self, cache: RowCache) -> None:
+        """Fold for a moment. Queries wait meanwhile, so this never waits for a write."""
         with self.gate:
             deadline = time.monotonic() + FOLD_SECONDS
-            while cache.fold is not None or self._begin_fold(cache, now):
-                cache.fold_some()
+            while cache.fold or self._begin_fold(cache):
+                cache.fold_some(self.graph.snapshot)
                 if time.monotonic() > deadline:
                     return
         with self.graph.lock:  # if a write was in the way, try again only after it
             pass
 
-    def _begin_fold(self, cache: RowCache, now: float) -> bool:
-        user = cache.next_due(now)
-        if user is None or not self.graph.lock.acquire(blocking=False):
+    def _begin_fold(self, cache: RowCache) -> bool:
+        if not cache.stale or not self.graph.lock.acquire(blocking=False):
             return False
         try:
             if self.cache is cache:
-                cache.begin_fold(self.graph.snapshot, user)
+                cache.begin_fold(self.graph.snapshot)
             return self.cache is cache
         finally:
             self.graph.lock.release()

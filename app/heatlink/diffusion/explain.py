@@ -7,9 +7,10 @@ has a second order, the parts are those of its first pass.
 import numpy as np
 
 from heatlink.arrays import Array, kernel
+from heatlink.diffusion.bounds import term_of
 from heatlink.diffusion.family import Formula
-from heatlink.diffusion.kernels import GRID
 from heatlink.diffusion.layout import Cached, Scratch
+from heatlink.diffusion.walk import conductance, gather, row_of
 from heatlink.graph.rows import Rows
 
 REASONS = 3
@@ -17,48 +18,33 @@ GROUP = 32  # listed items share a pass, one bit each
 
 
 @kernel
-def _exact_slots(cached: Cached, nodes: Array, usable: bool) -> Array:
-    slots = np.zeros(len(nodes), np.int64)
-    for position, item in enumerate(nodes):
-        if usable and item < len(cached.slots) and cached.slots[item] < len(cached.exact):
-            slots[position] = cached.slots[item]
-    return slots
+def _have_exact_rows(cached: Cached, nodes: Array, usable: bool) -> Array:
+    have = np.zeros(len(nodes), np.bool_)
+    for position, item in enumerate(nodes if usable else nodes[:0]):
+        have[position] = cached.slots[item] < len(cached.exact)
+    return have
 
 
 @kernel
-def _read_rows(
-    cached: Cached,
-    sources: Array,
-    own: Array,
-    listed: Array,
-    theirs: Array,
-    s: Scratch,
-    parts: Array,
-) -> None:
-    """C is symmetric, so an exact row of either item holds the part."""
-    exact, marks = cached.exact, s.marks
-    for j, item in enumerate(listed):
+def _read_rows(cached: Cached, sources: Array, listed: Array, marks: Array, parts: Array) -> None:
+    """C is symmetric, so an exact row of either item holds the part. Both are given as slots."""
+    exact = cached.exact
+    for j, slot in enumerate(listed):
         for p, source in enumerate(sources):
-            if theirs[j]:
-                parts[j, p] = exact[theirs[j], source]
-            elif own[p]:
-                parts[j, p] = exact[own[p], item]
-    for term in range(len(cached.weights)):
-        members = cached.term_items[cached.term_starts[term] : cached.term_starts[term + 1]]
-        for item in members:
-            marks[item] = 1
-        for j, item in enumerate(listed):
-            if marks[item]:
-                for p, source in enumerate(sources):
-                    if marks[source] and (theirs[j] or own[p]) >= cached.first_slots[term]:
-                        parts[j, p] += cached.weights[term]
-        for item in members:
-            marks[item] = 0
-
-
-@kernel
-def _neighbours(rows: Rows, node: int) -> Array:
-    return rows.cells[rows.spans[node, 0] : rows.spans[node, 0] + rows.spans[node, 1]]
+            if slot < len(exact):
+                parts[j, p] = exact[slot, source]
+            elif source < len(exact):
+                parts[j, p] = exact[source, slot]
+    for term in range(len(cached.term_starts) - 1):
+        members, weight, first = term_of(cached, term)
+        for slot in members:
+            marks[slot] = 1
+        for j, slot in enumerate(listed):
+            for p, source in enumerate(sources if marks[slot] else sources[:0]):
+                if marks[source] and first <= (slot if slot < len(exact) else source) < len(exact):
+                    parts[j, p] += weight
+        for slot in members:
+            marks[slot] = 0
 
 
 @kernel
@@ -66,7 +52,7 @@ def _tag(items: Rows, listed: Array, theirs: Array, tags: Array) -> None:
     """Flip bit j at the users of each listed item j that has no row."""
     for j, item in enumerate(listed):
         if not theirs[j]:
-            for user in _neighbours(items, item):
+            for user in row_of(items, item):
                 tags[user] ^= 1 << j
 
 
@@ -78,10 +64,10 @@ def _walk_shared_users(
     for p, source in enumerate(sources):
         if not own[p]:
             amount = max(float(items.spans[source, 1]), 1.0) ** -f.c if f.c != 0 else 1.0
-            for user in _neighbours(items, source):
+            for user in row_of(items, source):
                 if tags[user]:
                     degree = float(spans[user, 1])
-                    weight = np.rint(GRID / degree) / GRID if f.b == 1 else degree**-f.b
+                    weight = conductance(degree) if f.b == 1 else degree**-f.b
                     if f.q != 1:
                         weight = (weight * warmth[user]) ** f.q / warmth[user]
                     for j in range(len(parts)):
@@ -107,16 +93,22 @@ def explain(
 ) -> tuple[Array, Array]:
     """For each listed item, its strongest sources and their shares; a share of 0 is padding."""
     because, shares = np.zeros((len(listed), REASONS), np.int64), np.zeros((len(listed), REASONS))
-    usable = f.b == 1 and f.c == 0 and f.q == 1
-    own = _exact_slots(cached, sources, usable)
+    usable = f.b == 1 and f.c == 0 and f.q == 1 and len(cached.exact) > 0
+    own = _have_exact_rows(cached, sources, usable)
     for source in sources if f.q != 1 else sources[:0]:
         amount = max(float(items.spans[source, 1]), 1.0) ** -f.c
-        for user in _neighbours(items, source):
+        for user in row_of(items, source):
             s.warmth[user] += amount
     for first in range(0, len(listed), GROUP):
         group = listed[first : first + GROUP]
-        theirs, parts = _exact_slots(cached, group, usable), np.zeros((len(group), len(sources)))
-        _read_rows(cached, sources, own, group, theirs, s, parts)
+        theirs, parts = (
+            _have_exact_rows(cached, group, usable),
+            np.zeros((len(group), len(sources))),
+        )
+        if usable:
+            _read_rows(
+                cached, gather(cached.slots, sources), gather(cached.slots, group), s.marks, parts
+            )
         if not theirs.all() and not own.all():
             _tag(items, group, theirs, s.tags)
             _walk_shared_users(users, items, sources, own, f, s, parts)
@@ -124,6 +116,6 @@ def explain(
         for j in range(len(group)):
             _strongest(parts[j], sources, because[first + j], shares[first + j])
     for source in sources if f.q != 1 else sources[:0]:
-        for user in _neighbours(items, source):
+        for user in row_of(items, source):
             s.warmth[user] = 0
     return because, shares

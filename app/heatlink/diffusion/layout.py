@@ -1,5 +1,6 @@
 """The arrays that the kernels take, and the scratch space that each thread lends them."""
 
+import itertools
 import threading
 from typing import NamedTuple
 
@@ -8,38 +9,82 @@ import numpy as np
 from heatlink.arrays import Array
 from heatlink.graph.adjacency import Snapshot
 
-BLOCK = 64
+BLOCK = 64  # ranks under one maximum
+SPAN = 16  # cells under one peak
+CHUNK = 512  # slots that are bounded, or ruled out, together
+
+new_stamp = itertools.count().__next__
+"""A number that no `Cached` or `Candidates` has had as its stamp."""
+
+
+class Costs(NamedTuple):
+    """In links visited, as the graph was when the rows were planned."""
+
+    walks: Array
+    """By row: a walk from its item."""
+    whole_walk: int
+    """The most that a walk from any number of items costs."""
+    query: int
+    """Using rows at all."""
 
 
 class Cached(NamedTuple):
     """Dense rows of C = Aᵀ·diag(1/k)·A, and the terms that bring them to one snapshot.
 
-    Term t adds `weights[t]` to C[β, α] for every β and α among its items, in the rows whose slot
-    is at least `first_slots[t]`.
+    An item's slot is its column and, for the leading ones, its row. Terms come in pairs: a changed
+    user's slots before, and after. The rows from the pair's `first_slots` on lack the change.
     """
 
+    stamp: int
+    """Equal stamps promise the same `slots`."""
     slots: Array
-    """Each item's row. Row 0 is all zeros, and means that the item has none."""
+    """By item. They follow the degrees as they were when the rows were planned, highest first."""
+    items: Array
+    """By slot."""
     exact: Array
-    coarse: Array
-    """16-bit upper bounds. For the slots of `exact` they are bfloat16. The later rows are loose:
-    they have no exact twin, and their cells count multiples of their entry in `levels`."""
+    """The first rows, in full."""
+    cells: Array
+    """Bytes, where C[β, α] ≤ cells[β, α] × levels[β] × scales[α]. One more row holds zeros."""
+    peaks: Array
+    """At least the largest of each SPAN cells."""
     levels: Array
+    """Powers of two, or 0 for a row that is not built."""
+    diagonals: Array
+    """At least C[β, β], which would not fit among the cells."""
+    scales: Array
+    chunk_scales: Array
+    """The largest scale in each chunk."""
+    costs: Costs
     term_starts: Array
-    term_items: Array
-    weights: Array
+    term_slots: Array
     first_slots: Array
 
+    @classmethod
+    def blank(
+        cls, items: Array, scales: Array, costs: Costs, exact_rows: int, rows: int
+    ) -> "Cached":
+        width, slots = len(items), np.empty_like(items)
+        slots[items] = np.arange(width)
+        return cls(
+            stamp=new_stamp(),
+            slots=slots,
+            items=items,
+            exact=np.zeros((exact_rows, width)),
+            cells=np.zeros((rows + 1, width), np.uint8),
+            peaks=np.zeros((rows + 1, width // SPAN), np.uint8),
+            levels=np.zeros(rows, np.float32),
+            diagonals=np.zeros(rows),
+            scales=scales,
+            chunk_scales=scales.reshape(-1, CHUNK).max(axis=1),
+            costs=costs,
+            term_starts=np.zeros(1, np.int64),
+            term_slots=np.zeros(0, np.uint32),
+            first_slots=np.zeros(0, np.int64),
+        )
 
-NO_CACHE = Cached(
-    np.zeros(0, np.uint32),
-    np.zeros((1, 0)),
-    np.zeros((1, 0), np.uint16),
-    np.zeros(1, np.float32),
-    np.zeros(1, np.int64),
-    np.zeros(0, np.uint32),
-    np.zeros(0),
-    np.zeros(0, np.int64),
+
+NO_CACHE = Cached.blank(
+    np.zeros(0, np.uint32), np.zeros(0, np.float32), Costs(np.zeros(0), 0, 0), 0, 0
 )
 
 
@@ -53,19 +98,20 @@ class Candidates(NamedTuple):
     min_degree: int
 
 
-class Heat(NamedTuple):
-    """An item's heat: `Scratch.heat`, its cells in the `slots`, and its users' `Scratch.warmth`."""
+class Weights(NamedTuple):
+    """Each item's share of its rank that no source changes, kept from query to query."""
 
-    reached: int
-    """How many items `Scratch.reached` lists."""
-    bounded: bool
-    """Whether `Scratch.bounds` is in use, as an upper bound on the last two parts."""
-    slots: Array
-    warm: Array
+    values: Array
+    key: Array
+    """What they hold for: the candidates' stamp and least degree, a, trend, the cache's stamp."""
+
+    @classmethod
+    def blank(cls, *shape: int) -> "Weights":
+        return cls(np.zeros(shape, np.int16), np.full((*shape[:-1], 5), np.nan))
 
 
 class Scratch(NamedTuple):
-    """`warmth`, `tags`, `heat`, `marks` and `bounds` are all zero between calls."""
+    """`warmth`, `tags`, `heat`, `marks` and both extras are all zero between calls."""
 
     warmth: Array
     warm: Array
@@ -73,12 +119,13 @@ class Scratch(NamedTuple):
     heat: Array
     reached: Array
     marks: Array
-    bounds: Array
+    extra: Array
+    """By slot: at least the heat that the cached rows do not hold."""
+    chunk_extra: Array
     ranks: Array
-    weights: Array
-    """Each item's share of its rank that no source changes, kept from query to query."""
-    weighed: Array
-    """The stamp, least degree, exponent and trend for which `weights` holds."""
+    by_item: Weights
+    by_slot: Weights
+    chunk_weights: Array
 
 
 _local = threading.local()
@@ -87,19 +134,21 @@ _local = threading.local()
 def scratch_for(graph: Snapshot) -> Scratch:
     users, items = len(graph.users.spans), len(graph.items.spans)
     held: Scratch | None = getattr(_local, "scratch", None)
-    if held is None or len(held.warm) <= users or len(held.heat) < items + BLOCK:
+    if held is None or len(held.warm) <= users or len(held.heat) < items + CHUNK:
         users = max(users + users // 4 + 1, len(held.warm) if held else 0)
-        items = max(items + items // 4 + BLOCK, len(held.heat) if held else 0)
+        items = max(items + items // 4 + CHUNK, len(held.heat) if held else 0)
         _local.scratch = held = Scratch(
             warmth=np.zeros(users),
             warm=np.zeros(users, np.uint32),
             tags=np.zeros(users, np.uint32),
             heat=np.zeros(items),
             reached=np.zeros(items, np.uint32),
-            marks=np.zeros(items, np.uint32),
-            bounds=np.zeros(items, np.float32),
+            marks=np.zeros(items, np.uint8),
+            extra=np.zeros(items, np.float32),
+            chunk_extra=np.zeros(items // CHUNK, np.float32),
             ranks=np.zeros(items, np.int16),
-            weights=np.zeros(items, np.int16),
-            weighed=np.full(4, np.nan),
+            by_item=Weights.blank(items),
+            by_slot=Weights.blank(items),
+            chunk_weights=np.zeros(items // CHUNK, np.int16),
         )
     return held

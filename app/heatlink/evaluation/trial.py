@@ -11,7 +11,7 @@ from heatlink.arrays import Array, cores
 from heatlink.diffusion import chain
 from heatlink.diffusion.engine import Engine
 from heatlink.diffusion.family import Formula, item_factors
-from heatlink.diffusion.layout import Candidates
+from heatlink.diffusion.layout import Candidates, new_stamp
 from heatlink.evaluation import metrics
 from heatlink.evaluation.splits import Links, Split, at_random
 from heatlink.graph.adjacency import NO_KEYS, Graph, as_keys
@@ -29,7 +29,9 @@ class Trial:
     ) -> None:
         train, probe = split.train, split.probe.take(listable[split.probe.items])
         self.listable, self._cache_bytes = listable, cache_bytes
-        self.engine = Engine(Graph((user_count, len(listable)), train.users, train.items))
+        self.engine = Engine(
+            Graph((user_count, len(listable)), train.users, train.items), all_exact=True
+        )
         self._recent = Timeline(
             len(listable), as_events(train.items, train.last), recent_days
         ).recent
@@ -84,7 +86,7 @@ class Trial:
             chain.View(graph, self._recent, self.engine.cached(graph)),
             graph.items.degrees,
         )
-        among = Candidates(self.listable, chain.new_stamp(), NO_KEYS, 0)
+        among = Candidates(self.listable, new_stamp(), NO_KEYS, 0)
         sweep = chain.Sweep(view, formulas, among, limit)
         factors = np.array(
             [item_factors(f, degrees, self._recent) for f in formulas if ranks], np.float32

@@ -10,7 +10,7 @@ from heatlink.api.routing import Call, ItemId, Name, UserId, json_response, new_
 from heatlink.datasets.recommender import BASKET_SCORING, Recommender
 from heatlink.datasets.state import State
 from heatlink.diffusion.chain import OverBudget
-from heatlink.diffusion.kernels import UNLIMITED
+from heatlink.diffusion.walk import UNLIMITED
 from heatlink.schemas.recommendations import (
     Basket,
     Batch,

@@ -1,0 +1,96 @@
+"""However the graph drifts from the plan, the cached rows give the lists that a walk gives."""
+
+import numpy as np
+import pytest
+
+from benchmarks.synthetic import generate
+from heatlink.diffusion import chain
+from heatlink.diffusion.engine import Engine
+from heatlink.diffusion.family import Formula
+from heatlink.diffusion.layout import CHUNK, NO_CACHE, SPAN, Candidates, new_stamp
+from heatlink.graph.adjacency import Graph, as_keys
+from tests.conftest import always_use_rows
+
+SHAPE = (600, 5 * CHUNK)
+
+
+def view_of(engine):
+    graph = engine.graph.snapshot
+    return chain.View(graph, np.zeros(SHAPE[1], np.int32), engine.cached(graph))
+
+
+def assert_lists_equal_the_walk(engine, users):
+    view, listable = view_of(engine), np.ones(SHAPE[1], bool)
+    for user in users:
+        own = view.graph.users.of(user)
+        for lambda_ in (0.0, 0.6, 1.0):
+            among = Candidates(listable, new_stamp(), own, 0)
+            warm, cold = (
+                chain.rank(each, own, Formula(a=lambda_), among, 10, False)
+                for each in (view, view._replace(cached=NO_CACHE))
+            )
+            np.testing.assert_array_equal(warm, cold)
+
+
+def assert_bounds_hold(engine):
+    graph, _, cached, _ = view_of(engine)
+    links = np.zeros((SHAPE[0], len(cached.items)))
+    users, items = graph.pairs()
+    links[users, cached.slots[items]] = 1
+    rows = len(cached.levels)
+    true = links[:, :rows].T @ (links / np.maximum(links.sum(axis=1, keepdims=True), 1))
+    np.testing.assert_allclose(cached.exact, true[: len(cached.exact)], atol=1e-6)
+    bounds = cached.cells[:rows] * cached.levels[:, None].astype(float) * cached.scales
+    np.fill_diagonal(bounds, cached.diagonals)
+    assert (bounds >= true * (1 - 1e-6)).all()
+    assert (cached.cells.reshape(rows + 1, -1, SPAN).max(axis=2) <= cached.peaks).all()
+    return bounds.sum() / true.sum()
+
+
+@pytest.fixture(params=[1_000_000, 1 << 30], ids=["loose", "exact"])
+def budget(request):
+    return request.param
+
+
+@pytest.fixture
+def engine(budget, monkeypatch):
+    always_use_rows(monkeypatch)
+    engine = Engine(Graph(SHAPE, *generate(*SHAPE, 20_000)))
+    engine.settle(budget)
+    return engine
+
+
+def toggle(engine, user, item):
+    link = as_keys([user]), as_keys([item])
+    if item in engine.graph.snapshot.users.of(user):
+        engine.remove(*link)
+    else:
+        engine.add(SHAPE, *link)
+
+
+def test_bounds_stay_true_and_tight_through_many_changes(engine, budget):
+    cache, rng, fresh = engine.cache, np.random.default_rng(0), assert_bounds_hold(engine)
+    users, items = engine.graph.snapshot.pairs()
+    for step in range(1500):
+        toggle(engine, user := rng.choice(users), rng.choice(items))
+        engine.maintain(budget)
+        if step % 100 == 0:
+            assert_lists_equal_the_walk(engine, [user, *rng.choice(SHAPE[0], 10)])
+    engine.settle(budget)
+    assert engine.cache is cache
+    assert assert_bounds_hold(engine) < 1.5 * fresh
+
+
+def test_an_item_from_the_tail_can_become_everybodys(engine, budget):
+    cache, scales = engine.cache, view_of(engine).cached.scales.copy()
+    item = int(engine.graph.snapshot.items.degrees.argmin())
+    for user in range(0, SHAPE[0], 2):
+        toggle(engine, user, item)
+        engine.maintain(budget)
+        if user % 50 == 0:
+            assert_lists_equal_the_walk(engine, range(user, user + 8))
+    engine.settle(budget)
+    assert engine.cache is cache
+    assert (view_of(engine).cached.scales > scales).sum() == 1
+    assert_bounds_hold(engine)
+    assert_lists_equal_the_walk(engine, range(1, 80, 2))
