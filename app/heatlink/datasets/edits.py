@@ -91,7 +91,7 @@ def update_items(edit: Edit, updates: Sequence[ItemFields]) -> None:
 def configure(edit: Edit, patch: DatasetPatch) -> None:
     settings = edit.settings | patch.model_dump(exclude={"defaults"}, exclude_none=True)
     if patch.defaults is not None:
-        settings |= {"defaults": patch.defaults.resolved(), "auto_tune": False, "tuning": None}
+        settings |= {"defaults": patch.defaults.resolved, "auto_tune": False, "tuning": None}
     elif patch.auto_tune and not edit.settings["auto_tune"]:
         settings["tuning"] = None  # so that a tuning is due
     edit.configure(settings)

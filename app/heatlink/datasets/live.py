@@ -15,7 +15,10 @@ LEADERS_SECONDS = 2
 
 
 class LiveDataset:
-    def __init__(self, db: Database, row: DatasetRow) -> None:
+    def __init__(
+        self, db: Database, row: DatasetRow, changed: threading.Event | None = None
+    ) -> None:
+        """`changed` is set with each new state."""
         self.key: int = row.key
         self.id: str = row.id
         self.name: str = row.name
@@ -24,7 +27,7 @@ class LiveDataset:
         self.heard_of: int = row.version
         """The highest version that this process has been told of."""
         self.used_at = time.monotonic()
-        self._db = db
+        self._db, self._changed = db, changed or threading.Event()
         self._led = -1, 0.0  # the version and the time at which the leaders were last checked
         self._lock = threading.Lock()
 
@@ -96,4 +99,5 @@ class LiveDataset:
         except BaseException:
             self.state = None  # half applied, so it must be loaded anew
             raise
+        self._changed.set()
         return self.state

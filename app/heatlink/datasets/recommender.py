@@ -26,7 +26,7 @@ class Recommender:
 
     def __init__(self, state: State, options: Options, defaults: Mapping[str, Any] | None = None):
         self.state, self.options = state, options
-        scoring = options.resolved() if options.given() else defaults or state.settings["defaults"]
+        scoring = options.resolved if options.given else defaults or state.settings["defaults"]
         self.stated = {"algorithm": None, "lambda": None, **scoring, "version": state.version}
         """What an answer says besides its items."""
         self.formula = formula_of(scoring)

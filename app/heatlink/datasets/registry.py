@@ -18,7 +18,7 @@ from heatlink.store.database import Database
 logger = logging.getLogger(__name__)
 
 PRELOADED = 8
-POLL_SECONDS = 1.0
+POLL_SECONDS, UPKEEP_SECONDS = 1.0, 0.05
 # With no word from the database for this long, the process cannot tell how far behind it is.
 BLIND_AFTER_SECONDS = 5.0
 
@@ -32,14 +32,14 @@ class Registry:
         self._settings = settings
         self._listing = threading.Lock()
         self._started = False
-        self._stopping = threading.Event()
+        self._stopping, self._changed = threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
 
     def start(self) -> None:
         datasets.create(self.db, "default", NEW_SETTINGS, only_ever_once=True)
         self.sync()
         self._spawn("follower", self._follow, 0)
-        self._spawn("upkeep", self._keep_up, 0.02)
+        self._spawn("upkeep", self._keep_up, 0)
         self._spawn("housekeeper", self._keep_house, min(self._settings.log_retention_seconds, 5))
 
     def stop(self) -> None:
@@ -63,7 +63,7 @@ class Registry:
             with self.db.snapshot() as conn:
                 rows = datasets.versions(conn)
             known = {live.key: live for live in self.by_name.values()}
-            lives = [known.get(row.key) or LiveDataset(self.db, row) for row in rows]
+            lives = [known.get(row.key) or LiveDataset(self.db, row, self._changed) for row in rows]
             for row, live in zip(rows, lives, strict=True):
                 live.heard_of = max(live.heard_of, row.version)
             self.by_name = {live.name: live for live in lives}
@@ -118,7 +118,9 @@ class Registry:
     def _keep_up(self) -> bool:
         if not self._started:
             self._warm_up()
-        return self._maintain()
+        self._changed.clear()
+        # A change is folded in at once, since every query must correct for it until then.
+        return self._maintain() or self._changed.wait(UPKEEP_SECONDS)
 
     def _warm_up(self) -> None:
         with self.db.snapshot() as conn:

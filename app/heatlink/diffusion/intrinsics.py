@@ -1,4 +1,4 @@
-"""Processor instructions that Numba has no name for."""
+"""What the kernels need of LLVM, and Numba has no name for."""
 
 from typing import Any
 
@@ -33,3 +33,26 @@ def prefetch(context: Any, values: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(values, types.int64), generate
+
+
+@intrinsic
+def borrowed(context: Any, values: Any) -> Any:
+    """The same arrays, in any nest of tuples, without their owners. The caller keeps them alive.
+
+    Numba counts a reference to each array in each call, atomically, unless it has no owner.
+    """
+
+    def disown(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = cgutils.get_null_value(array.meminfo.type)
+            return array._getvalue()
+        for place, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+            part = disown(context, builder, member, builder.extract_value(value, place))
+            value = builder.insert_value(value, part, place)
+        return value
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return disown(context, builder, values, arguments[0])
+
+    return values(values), generate

@@ -70,7 +70,7 @@ class Cached(NamedTuple):
             slots=slots,
             items=items,
             exact=np.zeros((exact_rows, width)),
-            cells=np.zeros((rows + 1, width), np.uint8),
+            cells=_aligned_zeros(rows + 1, width),
             peaks=np.zeros((rows + 1, width // SPAN), np.uint8),
             levels=np.zeros(rows, np.float32),
             diagonals=np.zeros(rows),
@@ -81,6 +81,12 @@ class Cached(NamedTuple):
             term_slots=np.zeros(0, np.uint32),
             first_slots=np.zeros(0, np.int64),
         )
+
+
+def _aligned_zeros(rows: int, width: int) -> Array:
+    """Bytes that start on a cache line, so that no vector load straddles two."""
+    buffer = np.zeros(rows * width + 64, np.uint8)
+    return buffer[-buffer.ctypes.data % 64 :][: rows * width].reshape(rows, width)
 
 
 NO_CACHE = Cached.blank(

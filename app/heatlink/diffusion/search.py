@@ -12,6 +12,7 @@ from heatlink.arrays import Array, kernel
 from heatlink.diffusion import bounds, ranks, walk
 from heatlink.diffusion.bounds import Sources
 from heatlink.diffusion.family import DIFFUSION, Formula
+from heatlink.diffusion.intrinsics import borrowed
 from heatlink.diffusion.layout import CHUNK, Cached, Candidates, Scratch, Weights
 from heatlink.diffusion.ranks import TOP_RANK, Best
 from heatlink.diffusion.walk import EVERY_ITEM, OVER_BUDGET, UNLIMITED
@@ -45,6 +46,7 @@ def top(
     The budget counts links visited. `sources` are distinct; for `popular`, any are the only items
     to rank.
     """
+    users, items, recent, cached, among, s = borrowed((users, items, recent, cached, among, s))
     size = len(items.spans)
     own, walked = bounds.split(cached, sources if walk.is_on_grid(f) else sources[:0])
     if len(own.slots) and _is_cheaper_walked(cached, own.slots, size):
@@ -190,6 +192,7 @@ def sweep(
     Each variant has a row of `kept`. If `heat` has room, it gets every item's heat: its score
     before the division by degree and the trend. The cached rows must be exact and up to date.
     """
+    users, items, recent, cached, among, s = borrowed((users, items, recent, cached, among, s))
     size = len(items.spans)
     own, walked = bounds.split(cached, sources if walk.is_on_grid(f) else sources[:0])
     if f.kind == DIFFUSION:

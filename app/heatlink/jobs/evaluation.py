@@ -19,7 +19,7 @@ def run(attempt: Attempt) -> None:
     candidates = [defaults, *BASELINES]
     if options.candidates:
         candidates = [
-            given.resolved() if given.given() else defaults for given in options.candidates
+            scoring.resolved if scoring.given else defaults for scoring in options.candidates
         ]
     formulas, runs, done = [formula_of(candidate) for candidate in candidates], [], 0.0
 

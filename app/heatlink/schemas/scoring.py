@@ -1,5 +1,6 @@
 """An algorithm with its parameters."""
 
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -50,6 +51,7 @@ class Scoring(Input):
     trend: float | None = Field(None, ge=0, le=4)
     """Above 0, favours items whose links are recent."""
 
+    @cached_property
     def given(self) -> dict[str, Any]:
         """The scoring options that are set, as the API spells them."""
         values = self.__dict__
@@ -59,15 +61,15 @@ class Scoring(Input):
             if n in _KEYS and values[n] is not None
         }
 
+    @cached_property
     def resolved(self) -> dict[str, Any]:
         """The algorithm and every parameter that it takes."""
-        given = self.given()
-        algorithm = given.get("algorithm", "bhc")
-        return {"algorithm": algorithm} | PARAMETERS[algorithm] | given
+        algorithm = self.given.get("algorithm", "bhc")
+        return {"algorithm": algorithm} | PARAMETERS[algorithm] | self.given
 
     @model_validator(mode="after")
     def _parameters_fit_the_algorithm(self) -> Self:
-        scoring = self.resolved()
+        scoring = self.resolved
         algorithm = scoring["algorithm"]
         for key in scoring.keys() - {"algorithm", "trend", *PARAMETERS[algorithm]}:
             takers = " or ".join(name for name, keys in PARAMETERS.items() if key in keys)
