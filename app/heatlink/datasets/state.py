@@ -20,7 +20,7 @@ from heatlink.graph.adjacency import NO_KEYS, Graph, Snapshot
 from heatlink.graph.timeline import Timeline, as_events
 from heatlink.store import ids, links, tables
 from heatlink.store.datasets import DatasetRow
-from heatlink.store.dialects import Dialect
+from heatlink.store.dialect import Dialect
 from heatlink.store.log import Change, Edit
 
 NEW_SETTINGS: dict[str, Any] = {

@@ -14,7 +14,9 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, exc, make_url
 
 from heatlink.errors import DiskFull, Invalid, Unavailable
-from heatlink.store.dialects import Dialect, Postgres, Sqlite
+from heatlink.store.dialect import Dialect
+from heatlink.store.postgres import Postgres
+from heatlink.store.sqlite import Sqlite
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from heatlink.arrays import Array
 from heatlink.store import ids
 from heatlink.store.datasets import DatasetRow
-from heatlink.store.dialects import Dialect
+from heatlink.store.dialect import Dialect
 from heatlink.store.log import Edit
 from heatlink.store.tables import items, links, users
 from heatlink.times import NO_TIME
