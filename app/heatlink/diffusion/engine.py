@@ -14,7 +14,7 @@ from heatlink.graph.adjacency import Graph, Snapshot
 MAX_STALE_USERS = 5000
 # Rows built in the middle of an import would be dropped by its next step.
 QUIET_SECONDS = 0.5
-BUILD_STEP_SECONDS, FOLD_SECONDS = 0.02, 0.005
+BUILD_STEP_SECONDS, FOLD_SECONDS = 0.02, 0.002
 
 
 class Engine:
@@ -117,11 +117,15 @@ class Engine:
     def _fold(self, cache: RowCache) -> None:
         """Fold for a moment. Queries wait meanwhile, so this never waits for a write."""
         with self.gate:
-            deadline = time.monotonic() + FOLD_SECONDS
+            began = time.monotonic()
             while cache.fold or self._begin_fold(cache):
                 cache.fold_some(self.graph.snapshot)
-                if time.monotonic() > deadline:
-                    return
+                if time.monotonic() > began + FOLD_SECONDS:
+                    break
+            spent, is_in_the_way = time.monotonic() - began, self.gate.has_readers
+        if spent > FOLD_SECONDS:
+            time.sleep(spent if is_in_the_way else 0)  # queries get at least half the time
+            return
         with self.graph.lock:  # if a write was in the way, try again only after it
             pass
 

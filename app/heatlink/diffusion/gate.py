@@ -21,9 +21,12 @@ class Gate:
 
     def enter(self, patient: bool) -> None:
         with self._mutex:
-            while self._writing or (patient and self._starved):
+            while patient and self._starved:
                 self._changed.wait()
+            # Counted before the wait, so that the writer cannot come back in first.
             self._readers += 1
+            while self._writing:
+                self._changed.wait()
 
     def leave(self) -> None:
         with self._mutex:
@@ -32,6 +35,10 @@ class Gate:
                 # Handed over here, or a busy event loop would be back in before the writer woke.
                 self._writing = True
                 self._changed.notify_all()
+
+    @property
+    def has_readers(self) -> bool:
+        return self._readers > 0
 
     def __enter__(self) -> None:
         with self._mutex:
