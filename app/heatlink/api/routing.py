@@ -1,5 +1,6 @@
 """What every /v1 route shares: access by role, strict input, and ids in paths."""
 
+import codecs
 from collections.abc import Callable, Coroutine
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
@@ -18,11 +19,12 @@ from heatlink.api.problems import documented
 from heatlink.datasets.live import LiveDataset
 from heatlink.datasets.service import Service
 from heatlink.datasets.state import State
-from heatlink.errors import Forbidden, Invalid
-from heatlink.schemas.common import DatasetName, TextId
+from heatlink.errors import Forbidden, Invalid, Overloaded
+from heatlink.schemas.common import DatasetName, TextId, describe_errors
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
+INLINE_BYTES = 16 << 10  # a larger body is parsed in a thread
 DATASET = "/v1/datasets/{dataset}"
 Name = Annotated[DatasetName, Path(examples=["default"])]
 UserId = Annotated[TextId, Path(description="Percent-encoded.", examples=["user-1"])]
@@ -72,10 +74,25 @@ class Call(Request):
         return await self.service.state(await self.dataset(name), min_version)
 
     async def json(self) -> Any:
+        """The body as the route's model. FastAPI would check it on the event loop, whatever its
+        size."""
+        body = await self.body()
+        if len(body) <= INLINE_BYTES:
+            return self._parse(body)
         try:
-            return from_json((await self.body()).removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+            return await self.service.computing.run(lambda: self._parse(body))
+        except Overloaded as error:
+            raise HTTPException(error.status, str(error), error.headers) from None
+
+    def _parse(self, body: bytes) -> Any:
+        try:
+            values = from_json(body.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
         except ValueError as error:
             raise HTTPException(422, f"The body is not valid JSON: {error}.") from None
+        checked, errors = self.scope["body_field"].validate(values, loc=("body",))
+        if errors:
+            raise HTTPException(422, describe_errors(errors))
+        return checked
 
 
 def open_to(*roles: Role) -> Callable[[Endpoint], Endpoint]:
@@ -101,6 +118,7 @@ class Route(APIRoute):
         async def checked(request: Request) -> Response:
             scope = request.scope
             if takes_json:  # whatever its stated type, so that a plain `curl -d` works
+                scope["body_field"] = self.body_field
                 scope["headers"] = [h for h in scope["headers"] if h[0] != b"content-type"]
             call = Call(scope, request.receive)
             if call.caller.role not in roles:

@@ -15,7 +15,7 @@ from starlette.types import Message, Receive, Scope
 
 from heatlink.api.access import Role
 from heatlink.api.routes import links, recommendations
-from heatlink.api.routing import Call
+from heatlink.api.routing import INLINE_BYTES, Call
 from heatlink.datasets.service import INLINE_BUDGET, attempt
 from heatlink.diffusion.chain import OverBudget
 from heatlink.errors import Problem
@@ -46,7 +46,7 @@ def recommend(scope: Scope) -> bytes | None:
 
 
 async def add_links(scope: Scope, receive: Receive) -> tuple[bytes | None, Receive]:
-    """Links that came in one piece. Also returns where the ordinary route can read the body."""
+    """A few links, in one piece. Also returns where the ordinary route can read the body."""
     match, known = _LINKS.fullmatch(scope["path"]), scope["state"]["service"].registry.by_name
     if (
         not match
@@ -60,7 +60,7 @@ async def add_links(scope: Scope, receive: Receive) -> tuple[bytes | None, Recei
     async def replay() -> Message:
         return unread.pop() if unread else await receive()
 
-    if message.get("more_body", True):
+    if message.get("more_body", True) or len(message["body"]) > INLINE_BYTES:
         return None, replay
     try:
         body = NewLinks.model_validate(from_json(message["body"], allow_inf_nan=False))
