@@ -1,7 +1,5 @@
 """The one way to a list: source items, diffusion, filters, top L, fill."""
 
-import threading
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +8,7 @@ from heatlink.arrays import Array, with_fixed_types
 from heatlink.diffusion import search
 from heatlink.diffusion.explain import explain
 from heatlink.diffusion.family import BY_RECENT, DIFFUSION, Formula
-from heatlink.diffusion.layout import Cached, Candidates, Weights, scratch_for
+from heatlink.diffusion.layout import Cached, Candidates, scratch_for
 from heatlink.diffusion.leaders import Leaders, popularity
 from heatlink.diffusion.walk import UNLIMITED
 from heatlink.graph.adjacency import NO_KEYS, Snapshot
@@ -57,48 +55,6 @@ def rank(
         popular = _popular(view, FILL, rest, count - len(items), budget)
         items = np.concatenate((items, popular))
     return Ranking(items, scores)
-
-
-class Sweep:
-    """`rank`, with its fill, for formulas that share a walk. Any number of threads may use it."""
-
-    def __init__(
-        self, view: View, formulas: Sequence[Formula], among: Candidates, count: int
-    ) -> None:
-        self._view, self._formula, self._among = view, formulas[0], among
-        self._variants = np.array([(formula.a, formula.trend) for formula in formulas])
-        longest = count + int(view.graph.users.degrees.max())
-        self._popular = rank(view, NO_KEYS, FILL, among, longest, fill=False).items
-        self._local = threading.local()
-
-    def lists(self, own: Array, lists: Array, heat: Array) -> None:
-        """Fill `lists`, formulas × places, for the user who has the items `own`. See
-        `search.sweep`."""
-        graph, recent, cached, _ = self._view
-        if not hasattr(self._local, "kept"):
-            self._local.kept = Weights.blank(len(lists), len(recent))
-        among, scratch = self._among._replace(excluded=own), scratch_for(graph)
-        search.sweep(
-            graph.users,
-            graph.items,
-            recent,
-            cached,
-            own,
-            self._formula,
-            self._variants,
-            among,
-            scratch,
-            self._local.kept,
-            lists,
-            heat,
-        )
-        # The formulas reach the same items, so one fill serves all.
-        if lists[0, -1] < 0:
-            found = int((lists[0] >= 0).sum())
-            taken = {*own.tolist(), *lists[0, :found].tolist()}
-            leading = self._popular[: len(own) + lists.shape[1]].tolist()
-            fill = [item for item in leading if item not in taken][: lists.shape[1] - found]
-            lists[:, found : found + len(fill)] = fill
 
 
 def reasons(view: View, sources: Array, formula: Formula, items: Array) -> tuple[Array, Array]:

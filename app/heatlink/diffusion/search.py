@@ -186,32 +186,32 @@ def sweep(
     kept: Weights,
     lists: Array,
     heat: Array,
-) -> None:
+) -> Array:
     """`top` for each (a, trend) in `variants`, from one walk, into `lists` padded with -1.
 
-    Each variant has a row of `kept`. If `heat` has room, it gets every item's heat: its score
-    before the division by degree and the trend. The cached rows must be exact and up to date.
+    Each variant has a row of `kept`. If `heat` has room, this returns the items reached, and writes
+    there their heat: the score before the division by degree and the trend. The cached rows must be
+    exact and up to date.
     """
     users, items, recent, cached, among, s = borrowed((users, items, recent, cached, among, s))
     size = len(items.spans)
     own, walked = bounds.split(cached, sources if walk.is_on_grid(f) else sources[:0])
-    if f.kind == DIFFUSION:
-        reached = walk.conduct(users, items, walked if len(own.slots) else sources, f, s, UNLIMITED)
-    else:
-        reached = walk.popularity(items, recent, sources[:0], f, s, UNLIMITED)
+    reached = walk.conduct(users, items, walked if len(own.slots) else sources, f, s, UNLIMITED)
     if len(own.slots):
         bounds.add_exact_rows(cached, own.exact, size, s.heat)
         reached = EVERY_ITEM
-    for item in range(min(size, len(heat))):
+    hot = s.reached[: max(reached, 0) if len(heat) else 0].copy()
+    if len(heat) and reached == EVERY_ITEM:
+        hot = walk.nonzero(s.heat, size, s.reached, reached).copy()
+    for item in hot:
         heat[item] = s.heat[item]
     for variant in range(len(variants)):
         g = Formula(variants[variant, 0], f.b, f.c, f.q, f.h, variants[variant, 1], f.kind)
-        weights, best = (
-            Weights(kept.values[variant], kept.key[variant]),
-            [(0.0, 0)] * lists.shape[1],
-        )
+        weights = Weights(kept.values[variant], kept.key[variant])
+        best = [(0.0, 0)] * lists.shape[1]
         _search_walked(users, items, recent, cached, own, g, among, s, weights, reached, best)
         keys, _ = ranks.drain(best)
         for place in range(lists.shape[1]):
             lists[variant, place] = np.int64(keys[place]) if place < len(keys) else -1
     walk.cool(s, size, reached)
+    return hot

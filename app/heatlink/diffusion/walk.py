@@ -100,7 +100,7 @@ def _ascending(nodes: Array) -> Array:
 
 
 @kernel
-def _nonzero(totals: Array, size: int, reached: Array, count: int) -> Array:
+def nonzero(totals: Array, size: int, reached: Array, count: int) -> Array:
     """The nodes that `_spread` reached, ascending."""
     if 0 <= count < size // 64:
         return _ascending(reached[:count])
@@ -158,7 +158,7 @@ def _walk(
         for position, user in enumerate(warm):
             warmth[position] = s.warmth[user] * conductance(users.spans[user, 1])
     else:
-        warm = _nonzero(s.warmth, len(users.spans), s.warm, count)
+        warm = nonzero(s.warmth, len(users.spans), s.warm, count)
         warmth = _powers(users, warm, -f.b)
         for position, user in enumerate(warm):
             warmth[position] *= s.warmth[user]
@@ -182,7 +182,7 @@ def conduct(users: Rows, items: Rows, sources: Array, f: Formula, s: Scratch, bu
     if f.h == 0 or reached == OVER_BUDGET:
         return reached
     size, heat = len(items.spans), s.heat
-    hot = _nonzero(heat, size, s.reached, reached).copy()
+    hot = nonzero(heat, size, s.reached, reached).copy()
     amounts, first_pass = _powers(items, hot, -f.a - f.c), np.empty(len(hot))
     for position, item in enumerate(hot):
         first_pass[position], heat[item] = heat[item], 0

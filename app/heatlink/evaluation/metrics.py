@@ -35,23 +35,44 @@ def spread(lists: Array, degrees: Array, catalogue: int) -> dict[str, Any]:
     }
 
 
+class SharedRanks:
+    """`relative_ranks` where every user has the same scores: a row of them for each candidate."""
+
+    def __init__(self, scores: Array, listable: Array) -> None:
+        self._scores, self._listable = scores, listable
+        self._sorted = np.sort(scores[:, listable])
+
+    def of(self, own: Array, probe: Array) -> list[float]:
+        own, totals = own[self._listable[own]], []
+        for scores, ordered in zip(self._scores, self._sorted, strict=True):
+            wanted = scores[probe]
+            above = _twice_above(ordered, wanted) - _twice_above(np.sort(scores[own]), wanted)
+            totals.append((above + len(probe)) / 2 / (len(ordered) - len(own)))
+        return totals
+
+
+def _twice_above(ordered: Array, scores: Array) -> int:
+    below = ordered.searchsorted(scores) + ordered.searchsorted(scores, "right")
+    return int((2 * len(ordered) - below).sum())
+
+
 @kernel
 def relative_ranks(
-    heat: Array, factors: Array, eligible: Array, probe: Array, totals: Array
-) -> None:
-    """For each row of `factors`, the sum over `probe` of rank / the number of eligible items.
+    heat: Array, reached: Array, factors: Array, eligible: Array, size: int, probe: Array
+) -> Array:
+    """For each row of `factors`, the sum over `probe` of rank / `size`, the eligible items' number.
 
-    Tied items share their mean rank. Most items have no heat, and are counted, not compared.
+    Tied items share their mean rank. Those not `reached` have no heat, and are only counted.
     """
-    hot, count, size, scale = np.empty(len(heat) + 1, np.uint32), 0, 0, 1e-300
-    for item in range(len(heat)):
+    hot, count, scale = np.empty(len(reached) + 1, np.uint32), 0, 1e-300
+    for item in reached:
         hot[count] = item
         count += (heat[item] != 0) & eligible[item]
-        size += eligible[item]
         scale = max(scale, abs(heat[item]))
     warmth, scores = np.empty(count, np.float32), np.empty(count, np.float32)
     for position in range(count):
         warmth[position] = heat[hot[position]] / scale
+    totals = np.zeros(len(factors))
     for candidate, factor in enumerate(factors):
         for position in range(count):
             scores[position] = warmth[position] * factor[hot[position]]
@@ -63,3 +84,4 @@ def relative_ranks(
                 twice_above = np.int32(twice_above + beats)
             cold = (size - count) * (int(score < 0) + int(score <= 0))
             totals[candidate] += (twice_above + cold + 1) / 2 / size
+    return totals

@@ -10,8 +10,9 @@ import numpy as np
 from heatlink.arrays import Array, cores
 from heatlink.diffusion import chain
 from heatlink.diffusion.engine import Engine
-from heatlink.diffusion.family import Formula, item_factors
+from heatlink.diffusion.family import BY_DEGREE, Formula, item_factors
 from heatlink.diffusion.layout import Candidates, new_stamp
+from heatlink.diffusion.sweep import Sweep
 from heatlink.evaluation import metrics
 from heatlink.evaluation.splits import Links, Split, at_random
 from heatlink.graph.adjacency import NO_KEYS, Graph, as_keys
@@ -82,41 +83,43 @@ class Trial:
         if formulas[0].uses_cache:
             self.engine.settle(self._cache_bytes)
         graph = self.engine.graph.snapshot
-        view, degrees = (
-            chain.View(graph, self._recent, self.engine.cached(graph)),
-            graph.items.degrees,
-        )
+        view = chain.View(graph, self._recent, self.engine.cached(graph))
+        degrees, catalogue = graph.items.degrees, int(self.listable.sum())
         among = Candidates(self.listable, new_stamp(), NO_KEYS, 0)
-        sweep = chain.Sweep(view, formulas, among, limit)
+        sweep = Sweep(view, formulas, among, limit)
         factors = np.array(
             [item_factors(f, degrees, self._recent) for f in formulas if ranks], np.float32
         )
+        shared = None
+        if ranks and not sweep.is_personal:
+            shared = metrics.SharedRanks(sweep.shared_heat() * factors, self.listable)
         lists = np.empty((len(users), len(formulas), limit), np.int32)
         hits, rank_sums = np.empty(lists.shape, bool), np.zeros(lists.shape[:2])
 
         def score_some(start: int) -> None:
-            heat = np.empty(len(degrees) if ranks else 0)
+            heat = np.zeros(len(degrees) if ranks else 0)
             eligible, is_held = self.listable.copy(), np.zeros(len(degrees) + 1, bool)
             some = users[start : start + USERS_PER_TASK].tolist()
             for row, user in enumerate(some, start):
                 own, held = graph.users.of(user), self._probe.of(user)
-                sweep.lists(own, lists[row], heat)
+                hot = sweep.lists(own, lists[row], heat)
                 is_held[held] = True
                 hits[row], is_held[held] = is_held[lists[row]], False
-                if ranks and len(held):
-                    eligible[own] = False
-                    metrics.relative_ranks(heat, factors, eligible, held, rank_sums[row])
+                if shared and len(held):
+                    rank_sums[row] = shared.of(own, held)
+                elif ranks and len(held):
+                    size, eligible[own] = catalogue - int(eligible[own].sum()), False
+                    rank_sums[row] = metrics.relative_ranks(
+                        heat, hot, factors, eligible, size, held
+                    )
                     eligible[own] = self.listable[own]
+                heat[hot] = 0
             tick(len(some) * len(formulas))
 
         with ThreadPoolExecutor(cores()) as pool:
             list(pool.map(score_some, range(0, len(users), USERS_PER_TASK)))
         held_out = self._probe.degrees[users].astype(int)
-        hits, rank_sums, held_out = (
-            hits[held_out > 0],
-            rank_sums[held_out > 0],
-            held_out[held_out > 0],
-        )
+        hits, rank_sums, held_out = (each[held_out > 0] for each in (hits, rank_sums, held_out))
         # Scaled so that the mean over users is the paper's mean over probe links.
         by_user = {"ranking_score": rank_sums / held_out.mean()}
         return [
@@ -125,7 +128,7 @@ class Trial:
                 for name, values in metrics.accuracy(hits[:, n : n + 1], held_out).items()
             }
             | {name: values[:, n] for name, values in by_user.items()}
-            | metrics.spread(lists[:, n], degrees, int(self.listable.sum()))
+            | metrics.spread(lists[:, n], degrees, catalogue)
             for n in range(len(formulas))
         ]
 
@@ -135,4 +138,4 @@ def compile_kernels() -> None:
     users, items = (as_keys(keys.ravel()) for keys in np.indices((6, 6)))
     links = Links(users, items, np.arange(36), np.arange(36))
     trial = Trial(at_random(links, 0.2, np.random.default_rng(0)), np.ones(6, bool), 6, 7, 1 << 20)
-    trial.measure([Formula()], trial.users, 2)
+    trial.measure([Formula(), Formula(kind=BY_DEGREE)], trial.users, 2)
