@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,18 +11,9 @@ from heatlink.arrays import Array
 from heatlink.datasets.vocabulary import Vocabulary
 from heatlink.graph.adjacency import NO_KEYS, as_keys
 from heatlink.graph.versioned import VersionedArray, VersionedDict
+from heatlink.store.ids import NO_DETAILS, Details
 
 MAX_KEPT_MASKS = 32
-
-
-class Details(NamedTuple):
-    title: str | None = None
-    categories: Sequence[str] | None = None
-    hidden: bool | None = None
-    attributes: dict[str, Any] | None = None
-
-
-NO_DETAILS = Details()
 
 
 class Catalogue:
@@ -43,12 +33,11 @@ class Catalogue:
         self._masks: dict[tuple[str, ...], Array] = {}
 
     @classmethod
-    def of(cls, size: int, rows: Iterable[Any]) -> Catalogue:
-        """`rows` are those of the items table, and `size` is one more than the highest key."""
-        ids, details = _parse(rows)
+    def of(cls, size: int, ids: dict[int, str], details: dict[int, Details]) -> Catalogue:
+        """`size` is one more than the highest key."""
         members = _by_category(details.items())
         visible = np.zeros(size, bool)
-        visible[_visible(ids, details)] = True
+        visible[visible_keys(ids, details)] = True
         return cls(
             Vocabulary.of(ids),
             VersionedDict(details),
@@ -56,9 +45,10 @@ class Catalogue:
             VersionedArray(visible),
         )
 
-    def updated(self, size: int, changed: Sequence[int], rows: Iterable[Any]) -> Catalogue:
-        """The next version. A changed key that has no row has been deleted."""
-        ids, details = _parse(rows)
+    def updated(
+        self, size: int, changed: Sequence[int], ids: dict[int, str], details: dict[int, Details]
+    ) -> Catalogue:
+        """The next version. A changed key that has no id has been deleted."""
         former = {key: found for key in changed if (found := self.details.get(key))}
         left, joined = _by_category(former.items()), _by_category(details.items())
         members: dict[str, Array | None] = {}
@@ -70,7 +60,7 @@ class Catalogue:
         keys = as_keys(changed)
         visible = self._visible_versions.edit(size, keys)
         visible[keys] = False
-        visible[_visible(ids, details)] = True
+        visible[visible_keys(ids, details)] = True
         return Catalogue(
             self.names.updated(changed, ids),
             self.details.updated(dict.fromkeys(former) | details),
@@ -105,17 +95,9 @@ def _restricted(mask: Array, keys: Array) -> Array:
     return restricted
 
 
-def _parse(rows: Iterable[Any]) -> tuple[dict[int, str], dict[int, Details]]:
-    ids, details = {}, {}
-    for key, id_, *fields in rows:
-        ids[key] = id_
-        if any(fields):
-            details[key] = Details(*fields)
-    return ids, details
-
-
-def _visible(ids: dict[int, str], details: dict[int, Details]) -> Array:
-    return as_keys([key for key in ids if not details.get(key, NO_DETAILS).hidden])
+def visible_keys(ids: dict[int, str], details: dict[int, Details]) -> Array:
+    hidden = {key for key, found in details.items() if found.hidden}
+    return as_keys([key for key in ids if key not in hidden])
 
 
 def _by_category(details: Iterable[tuple[int, Details]]) -> defaultdict[str, list[int]]:

@@ -21,6 +21,7 @@ from heatlink.graph.timeline import Timeline, as_events
 from heatlink.store import ids, links, tables
 from heatlink.store.datasets import DatasetRow
 from heatlink.store.dialect import Dialect
+from heatlink.store.ids import Details
 from heatlink.store.log import Change, Edit
 
 NEW_SETTINGS: dict[str, Any] = {
@@ -82,9 +83,11 @@ def load(dialect: Dialect, conn: Connection, row: DatasetRow) -> State:
     return State(
         row.version,
         row.settings,
-        Vocabulary.of(dict(ids.read_rows(conn, tables.users, row.key, range(row.user_keys)))),
+        Vocabulary.of(ids.read_ids(conn, tables.users, row.key, range(row.user_keys))),
         Catalogue.of(
-            row.item_keys, ids.read_rows(conn, tables.items, row.key, range(row.item_keys))
+            row.item_keys,
+            ids.read_ids(conn, tables.items, row.key, range(row.item_keys)),
+            ids.read_details(conn, row.key, range(row.item_keys)),
         ),
         engine.graph.snapshot,
         timeline.recent,
@@ -102,28 +105,38 @@ class News:
     shape: tuple[int, int]
     settings: dict[str, Any]
     changes: list[Change]
-    user_keys: Sequence[int] = ()
-    user_ids: dict[int, str] = field(default_factory=dict)
-    item_keys: Sequence[int] = ()
-    item_rows: Sequence[Any] = ()
+    user_keys: Sequence[int]
+    item_keys: Sequence[int]
+    """The keys whose rows were made, changed or deleted."""
+    user_ids: dict[int, str]
+    item_ids: dict[int, str]
+    details: dict[int, Details]
 
     @classmethod
     def read(cls, conn: Connection, row: DatasetRow, changes: list[Change]) -> News:
         users = sorted({key for change in changes for key in change.users.tolist()})
         items = sorted({key for change in changes for key in change.items.tolist()})
-        user_ids = dict(ids.read_rows(conn, tables.users, row.key, users))
-        item_rows = list(ids.read_rows(conn, tables.items, row.key, items))
-        shape = row.user_keys, row.item_keys
-        return cls(row.version, shape, row.settings, changes, users, user_ids, items, item_rows)
+        return cls(
+            row.version,
+            (row.user_keys, row.item_keys),
+            row.settings,
+            changes,
+            users,
+            items,
+            ids.read_ids(conn, tables.users, row.key, users),
+            ids.read_ids(conn, tables.items, row.key, items),
+            ids.read_details(conn, row.key, items),
+        )
 
     @classmethod
     def of_entry(cls, edit: Edit) -> News | None:
-        """The log entry that `edit` has just committed, if it needs no other table."""
-        change = edit.sealed
-        if change is None or len(change.users) or len(change.items):
+        """The log entry that `edit` has just committed, if it changed and deleted no id's row."""
+        change, users, items = edit.sealed, edit.created["users"], edit.created["items"]
+        if change is None or (change.users.tolist(), change.items.tolist()) != ([*users], [*items]):
             return None
+        shape = edit.next_key["users"], edit.next_key["items"]
         return cls(
-            edit.version, (edit.next_key["users"], edit.next_key["items"]), edit.settings, [change]
+            edit.version, shape, edit.settings, [change], [*users], [*items], users, items, {}
         )
 
 
@@ -144,7 +157,7 @@ def advance(state: State, news: News) -> State:
     if news.user_keys:
         users = users.updated(news.user_keys, news.user_ids)
     if news.item_keys:
-        items = items.updated(item_count, news.item_keys, news.item_rows)
+        items = items.updated(item_count, news.item_keys, news.item_ids, news.details)
     leaders = state.leaders.updated(
         recent, graph.items.degrees, np.append(risen, gained[:, 0] & links.ITEM_MASK)
     )

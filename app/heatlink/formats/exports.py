@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -12,19 +12,25 @@ from heatlink.formats.spreadsheet import RISKY
 from heatlink.formats.sql import Session, literal, session
 from heatlink.times import NO_TIME
 
-Names = Iterable[Mapping[str, Any]]
-"""Rows with a `key`, an `id` and, for items, the catalogue fields."""
-
-_FIELDS = (
-    "{key: 'INTEGER', id: 'VARCHAR', title: 'VARCHAR', categories: 'VARCHAR[]', "
-    "hidden: 'BOOLEAN', attributes: 'JSON'}"
+_ID_PAGES = "{keys: 'INTEGER[]', ids: 'VARCHAR[]'}"
+_DETAILS = (
+    "{key: 'INTEGER', title: 'VARCHAR', categories: 'VARCHAR[]', hidden: 'BOOLEAN', "
+    "attributes: 'JSON'}"
 )
 
 
-def write_links(path: Path, form: str, parts: Iterable[Array], users: Names, items: Names) -> None:
+class Names(NamedTuple):
+    """Pages by key, which are read only if they are needed."""
+
+    users: Iterable[Mapping[int, str]]
+    items: Iterable[Mapping[int, str]]
+    details: Iterable[Mapping[int, Any]]
+
+
+def write_links(path: Path, form: str, parts: Iterable[Array], names: Names) -> None:
     """`parts` hold rows of (pair, first time, last time)."""
     with session(path.parent) as db:
-        _load_names(db, path, form, users=users, items=items)
+        _load_ids(db, path, form, users=names.users, items=names.items)
         db.execute("CREATE TABLE links (pair BIGINT, first_at BIGINT, last_at BIGINT)")
         for part in parts:
             db.register("part", dict(zip("abc", np.ascontiguousarray(part.T), strict=True)))
@@ -44,48 +50,63 @@ def write_links(path: Path, form: str, parts: Iterable[Array], users: Names, ite
         )
 
 
-def write_items(path: Path, form: str, items: Names) -> None:
+def write_items(path: Path, form: str, names: Names) -> None:
     with session(path.parent) as db:
-        _load_names(db, path, form, items=items)
+        _load_ids(db, path, form, items=names.items)
+        _load_details(db, path, form, names.details)
         categories = "to_json(categories)" if form == "csv" else "categories"
         fields = (
             f"{categories} AS categories, coalesce(hidden, false) AS hidden,"
             " attributes::VARCHAR AS attributes"
         )
-        _copy(db, path, form, f"SELECT id, title, {fields} FROM items ORDER BY key")
+        query = f"SELECT id, title, {fields} FROM items LEFT JOIN details USING (key) ORDER BY key"
+        _copy(db, path, form, query)
 
 
-def write_lists(
-    path: Path, form: str, lists: Mapping[str, Array], users: Names, items: Names
-) -> None:
+def write_lists(path: Path, form: str, lists: Mapping[str, Array], names: Names) -> None:
     """`lists` has the columns user, place, item and score. Rows of unnamed keys are left out."""
     with session(path.parent) as db:
-        _load_names(db, path, form, users=users, items=items)
+        _load_ids(db, path, form, users=names.users, items=names.items)
+        _load_details(db, path, form, names.details)
         db.register("lists", dict(lists))
         _copy(
             db,
             path,
             form,
-            'SELECT users.id AS "user", place AS position, items.id AS item, items.title,'
+            'SELECT users.id AS "user", place AS position, items.id AS item, title,'
             " score, if(score > 0, 'diffusion', 'popular') AS source FROM lists JOIN users ON"
-            ' users.key = lists."user" JOIN items ON items.key = lists.item ORDER BY'
-            " users.key, place",
+            ' users.key = lists."user" JOIN items ON items.key = lists.item'
+            " LEFT JOIN details ON details.key = lists.item ORDER BY users.key, place",
         )
 
 
-def _load_names(db: Session, path: Path, form: str, **tables: Names) -> None:
-    texts = [
-        f"regexp_replace({name}, {literal(RISKY)}, '''\\1') AS {name}" for name in ("id", "title")
-    ]
-    escaped = f"REPLACE ({', '.join(texts)})" if form == "csv" else ""
-    for name, rows in tables.items():
-        lines = path.with_name(f"{name}.jsonl")
-        with lines.open("wb") as file:
-            file.writelines(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
-        source = (
-            f"read_json({literal(str(lines))}, format = 'newline_delimited', columns = {_FIELDS})"
+def _load_ids(db: Session, path: Path, form: str, **tables: Iterable[Mapping[int, str]]) -> None:
+    for name, pages in tables.items():
+        rows = ({"keys": [*page], "ids": [*page.values()]} for page in pages)
+        db.execute(
+            f"CREATE TABLE {name} AS SELECT key, {_inert('id', form)} FROM (SELECT unnest(keys) AS"
+            f" key, unnest(ids) AS id FROM {_staged(path, name, rows, _ID_PAGES)})"
         )
-        db.execute(f"CREATE TABLE {name} AS SELECT * {escaped} FROM {source}")
+
+
+def _load_details(db: Session, path: Path, form: str, pages: Iterable[Mapping[int, Any]]) -> None:
+    rows = ({"key": key, **found._asdict()} for page in pages for key, found in page.items())
+    source = _staged(path, "details", rows, _DETAILS)
+    db.execute(f"CREATE TABLE details AS SELECT * REPLACE ({_inert('title', form)}) FROM {source}")
+
+
+def _inert(column: str, form: str) -> str:
+    """In a CSV file, text that a spreadsheet will not run."""
+    escaped = f"regexp_replace({column}, {literal(RISKY)}, '''\\1')"
+    return f"{escaped if form == 'csv' else column} AS {column}"
+
+
+def _staged(path: Path, name: str, rows: Iterable[dict[str, Any]], columns: str) -> str:
+    """SQL that reads `rows`, from a file beside `path`."""
+    lines = path.with_name(f"{name}.jsonl")
+    with lines.open("wb") as file:
+        file.writelines(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+    return f"read_json({literal(str(lines))}, format = 'newline_delimited', columns = {columns})"
 
 
 def _copy(db: Session, path: Path, form: str, query: str) -> None:

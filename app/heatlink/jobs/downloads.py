@@ -2,13 +2,12 @@
 sent, so a slow download holds no transaction open."""
 
 import io
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import orjson
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection
 
 from heatlink.errors import Conflict, Invalid
 from heatlink.factorization.bits import unpack
@@ -18,6 +17,7 @@ from heatlink.schemas.imports import TableExport
 from heatlink.schemas.jobs import ResultForm
 from heatlink.store import blobs, datasets, ids, links, tables
 from heatlink.store.database import Database
+from heatlink.store.datasets import DatasetRow
 from heatlink.store.jobs import JobRow
 
 
@@ -45,11 +45,9 @@ def write_result(db: Database, job: JobRow, wanted: ResultForm, path: Path) -> s
             )
         path.write_bytes(orjson.dumps(result))
     elif is_export and form in ("csv", "parquet"):
+        lists = _arrays(db, job, blobs.LISTS)
         with db.snapshot() as conn:
-            names = [
-                list(_names(conn, table, job.dataset)) for table in (tables.users, tables.items)
-            ]
-        exports.write_lists(path, form, _arrays(db, job, blobs.LISTS), *names)
+            exports.write_lists(path, form, lists, _names(conn, datasets.get(conn, job.dataset)))
     else:
         raise Invalid(f"This job's result does not come as {form}.")
     return form
@@ -57,14 +55,12 @@ def write_result(db: Database, job: JobRow, wanted: ResultForm, path: Path) -> s
 
 def write_table(db: Database, dataset: int, wanted: TableExport, path: Path) -> None:
     with db.snapshot() as conn:
-        items = _names(conn, tables.items, dataset)
+        row = datasets.get(conn, dataset)
         if wanted.table == "items":
-            exports.write_items(path, wanted.format, items)
+            exports.write_items(path, wanted.format, _names(conn, row))
         else:
-            parts = links.scan(db.dialect, conn, datasets.get(conn, dataset), links.BOTH_TIMES)
-            exports.write_links(
-                path, wanted.format, parts, _names(conn, tables.users, dataset), items
-            )
+            parts = links.scan(db.dialect, conn, row, links.BOTH_TIMES)
+            exports.write_links(path, wanted.format, parts, _names(conn, row))
 
 
 def _write_factorization(
@@ -76,7 +72,7 @@ def _write_factorization(
     if job.dataset is not None:  # the stored labels are keys, so an erased user has none
         for name, table in (("row_labels", tables.users), ("column_labels", tables.items)):
             with db.snapshot() as conn:
-                known = {row["key"]: row["id"] for row in _names(conn, table, job.dataset)}
+                known = ids.read_ids(conn, table, job.dataset, range(max(summary[name]) + 1))
             summary[name] = [known.get(key) for key in summary[name]]
     factors = _arrays(db, job, blobs.FACTORS)
     members = [
@@ -93,9 +89,9 @@ def _arrays(db: Database, job: JobRow, name: str) -> dict[str, Any]:
         return dict(arrays)
 
 
-def _names(conn: Connection, table: Table, dataset: int) -> Iterator[dict[str, Any]]:
-    row, fields = datasets.get(conn, dataset), [str(column.name) for column in table.c][1:]
-    keys = range(row.user_keys if table is tables.users else row.item_keys)
-    return (
-        dict(zip(fields, found, strict=True)) for found in ids.read_rows(conn, table, dataset, keys)
+def _names(conn: Connection, row: DatasetRow) -> exports.Names:
+    return exports.Names(
+        ids.id_pages(conn, tables.users, row.key, range(row.user_keys)),
+        ids.id_pages(conn, tables.items, row.key, range(row.item_keys)),
+        ids.detail_pages(conn, row.key, range(row.item_keys)),
     )

@@ -6,6 +6,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from heatlink.arrays import Array
+from heatlink.datasets.catalogue import visible_keys
 from heatlink.errors import Invalid
 from heatlink.evaluation import splits
 from heatlink.evaluation.splits import Links, Split
@@ -28,9 +29,10 @@ class Holdout:
         with attempt.db.snapshot() as conn:
             self.dataset = row = datasets.get(conn, attempt.job.dataset)
             self.links = self._links(conn, row)
-            listed = ids.read_rows(conn, tables.items, row.key, range(row.item_keys))
-            self._listable, self.user_count = np.zeros(row.item_keys, bool), row.user_keys
-            self._listable[[item.key for item in listed if not item.hidden]] = True
+            keys = range(row.item_keys)
+            self._listable, self.user_count = np.zeros(len(keys), bool), row.user_keys
+            named = ids.read_ids(conn, tables.items, row.key, keys)
+            self._listable[visible_keys(named, ids.read_details(conn, row.key, keys))] = True
             self._probe = self._fixed_probe(conn) if options.probe_dataset else None
         if not len(self.links.users):
             raise Invalid("The dataset has no links. Add or import some first.")
@@ -93,13 +95,11 @@ class Holdout:
         probe, maps, sizes = self._links(conn, other), [], []
         for table, counter in ((tables.users, "user_keys"), (tables.items, "item_keys")):
             size, theirs = getattr(self.dataset, counter), getattr(other, counter)
-            own = {
-                row.id: row.key for row in ids.read_rows(conn, table, self.dataset.key, range(size))
-            }
-            keys = np.zeros(theirs, np.uint32)
-            for row in ids.read_rows(conn, table, other.key, range(theirs)):
-                keys[row.key] = own.get(row.id, size)
-                size += row.id not in own
+            named = ids.read_ids(conn, table, self.dataset.key, range(size))
+            own, keys = {id_: key for key, id_ in named.items()}, np.zeros(theirs, np.uint32)
+            for key, id_ in ids.read_ids(conn, table, other.key, range(theirs)).items():
+                keys[key] = own.get(id_, size)
+                size += id_ not in own
             maps.append(keys)
             sizes.append(size)
         self.user_count = sizes[0]

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from heatlink.errors import Conflict, Invalid
 from heatlink.store import datasets as dataset_rows
+from heatlink.store import ids
 from heatlink.store import links as link_rows
 from heatlink.store.database import Database, is_current
 from heatlink.store.tables import blobs, changes, datasets, items, jobs, links, metadata, users
@@ -57,14 +58,15 @@ def restore(path: Path, db: Database) -> None:
 def _copy(origin: Database, source: Connection, destination: Database, target: Connection) -> None:
     """The log is left out, since a process that starts on the copy loads it whole."""
     living = dataset_rows.living(source)
-    for table in set(metadata.tables.values()) - {links, changes}:
+    for table in set(metadata.tables.values()) - {users, items, links, changes}:
         query = select(table).execution_options(yield_per=8 if table is blobs else 5000)
-        if table in (users, items):
-            query = query.where(
-                table.c.dataset.in_(select(datasets.c.key).where(~datasets.c.deleted))
-            )
         for rows in source.execute(query).mappings().partitions():
             target.execute(insert(table), [dict(row) for row in rows])
     for row in living:
+        for table, size in ((users, row.user_keys), (items, row.item_keys)):
+            for page in ids.id_pages(source, table, row.key, range(size)):
+                destination.dialect.insert_ids(target, table, row.key, page)
+        for details in ids.detail_pages(source, row.key, range(row.item_keys)):
+            ids.write_details(target, row.key, details)
         for part in link_rows.scan(origin.dialect, source, row, link_rows.BOTH_TIMES):
             link_rows.insert(destination.dialect, target, row.key, part)

@@ -75,10 +75,8 @@ class Dialect(ABC):
         """`columns` of the dataset's rows whose column `by` is among `values`."""
 
     @abstractmethod
-    def insert_ids(
-        self, conn: Connection, table: Table, dataset: int, first: int, ids: list[str]
-    ) -> None:
-        """Insert users or items under consecutive keys."""
+    def insert_ids(self, conn: Connection, table: Table, dataset: int, ids: dict[int, str]) -> None:
+        """Insert users or items by key."""
 
     @abstractmethod
     def find_links(self, conn: Connection, dataset: int, pairs: Array) -> Array:
@@ -109,5 +107,5 @@ def or_no_time(columns: Sequence[str]) -> list[str]:
     return [f"coalesce({column}, {NO_TIME})" for column in columns]
 
 
-def as_json(values: Sequence[Any]) -> str:
-    return orjson.dumps(values).decode()
+def as_json(values: Sequence[Any] | dict[int, str]) -> str:
+    return orjson.dumps(values, option=orjson.OPT_NON_STR_KEYS).decode()

@@ -2,17 +2,41 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, Table, bindparam, delete, select, update
+import orjson
+from sqlalchemy import (
+    Connection,
+    Executable,
+    Table,
+    Text,
+    bindparam,
+    cast,
+    delete,
+    func,
+    or_,
+    select,
+    update,
+)
 
 from heatlink.errors import Conflict
 from heatlink.store.log import Edit
 from heatlink.store.tables import items, users
 
 MAX_KEYS = 1 << 30
-ITEM_FIELDS = ("title", "categories", "hidden", "attributes")
 PAGE = 10_000
+
+
+class Details(NamedTuple):
+    """An item's catalogue fields. False, an empty value and none are all stored as none."""
+
+    title: str | None = None
+    categories: Sequence[str] | None = None
+    hidden: bool | None = None
+    attributes: dict[str, Any] | None = None
+
+
+NO_DETAILS = Details()
 
 
 def find_keys(edit: Edit, table: Table, ids: Iterable[str]) -> dict[str, int]:
@@ -27,53 +51,93 @@ def ensure_keys(edit: Edit, table: Table, ids: Iterable[str]) -> dict[str, int]:
         fresh = range(edit.next_key[table.name], edit.next_key[table.name] + len(new))
         if fresh.stop > MAX_KEYS:
             raise Conflict(f"The dataset has had {MAX_KEYS:,} {table.name}. Start a new one.")
-        edit.dialect.insert_ids(edit.conn, table, edit.dataset, fresh.start, new)
+        created = dict(zip(fresh, new, strict=True))
+        edit.dialect.insert_ids(edit.conn, table, edit.dataset, created)
         edit.next_key[table.name] = fresh.stop
         edit.record(table.name, fresh)
+        edit.created[table.name] |= created
         keys.update(zip(new, fresh, strict=True))
     return keys
 
 
-def read_rows(conn: Connection, table: Table, dataset: int, keys: Sequence[int]) -> Iterator[Any]:
-    """Rows of (key, id, fields...) for those of the ascending `keys` that exist."""
+def id_pages(
+    conn: Connection, table: Table, dataset: int, keys: Sequence[int]
+) -> Iterator[dict[int, str]]:
+    """The ids of those of the ascending `keys` that exist."""
+    for ((found, ids),) in _pages(conn, table, dataset, keys, details=False):
+        if found:
+            yield dict(zip(orjson.loads(f"[{found}]"), ids.split("\n"), strict=True))
+
+
+def detail_pages(
+    conn: Connection, dataset: int, keys: Sequence[int]
+) -> Iterator[dict[int, Details]]:
+    """The details of those of the ascending `keys` that have any."""
+    for rows in _pages(conn, items, dataset, keys, details=True):
+        yield {row[0]: Details._make(row[1:]) for row in rows}
+
+
+def read_ids(conn: Connection, table: Table, dataset: int, keys: Sequence[int]) -> dict[int, str]:
+    return _merged(id_pages(conn, table, dataset, keys))
+
+
+def read_details(conn: Connection, dataset: int, keys: Sequence[int]) -> dict[int, Details]:
+    return _merged(detail_pages(conn, dataset, keys))
+
+
+def _merged(pages: Iterable[dict[int, Any]]) -> dict[int, Any]:
+    return {key: value for page in pages for key, value in page.items()}
+
+
+def _pages(
+    conn: Connection, table: Table, dataset: int, keys: Sequence[int], details: bool
+) -> Iterator[Sequence[Any]]:
     for start in range(0, len(keys), PAGE):
         page = keys[start : start + PAGE]
         is_range = page[-1] - page[0] == len(page) - 1
         values = {"low": page[0], "high": page[-1]} if is_range else {"keys": page}
-        yield from conn.execute(_rows_query(table, is_range), {"dataset": dataset, **values}).all()
+        query = _page_query(table, details, is_range)
+        yield conn.execute(query, {"dataset": dataset, **values}).all()
 
 
 @cache
-def _rows_query(table: Table, is_range: bool) -> Executable:
+def _page_query(table: Table, details: bool, is_range: bool) -> Executable:
     key = table.c.key
+    if details:
+        fields = table.c[Details._fields]
+        query = select(key, *fields).where(or_(*(field.is_not(None) for field in fields)))
+    else:  # one text reads many times faster than a row for each id, and no id has a line break
+        query = select(
+            func.aggregate_strings(cast(key, Text), ","), func.aggregate_strings(table.c.id, "\n")
+        )
     among = (
         key.between(bindparam("low"), bindparam("high"))
         if is_range
         else key.in_(bindparam("keys", expanding=True))
     )
-    return (
-        select(*list(table.c)[1:])
-        .where(table.c.dataset == bindparam("dataset"), among)
-        .order_by(key)
-    )
+    return query.where(table.c.dataset == bindparam("dataset"), among)
 
 
 def describe_items(edit: Edit, fields: Mapping[str, Mapping[str, Any]]) -> int:
     """Set the given fields of each item, and return how many of the items are new."""
     first_new = edit.next_key["items"]
     keys = ensure_keys(edit, items, fields)
-    rows = []
-    for row in read_rows(edit.conn, items, edit.dataset, sorted(keys.values())):
-        stored = dict(zip(ITEM_FIELDS, row[2:], strict=True))
-        # False, an empty list and no value mean the same, and are stored alike.
-        wanted = stored | {name: value or None for name, value in fields[row.id].items()}
-        if repr(wanted) != repr(stored):  # as values, 1 and true would be equal
-            rows.append(wanted | {"item": row.key})
-    if rows:
-        own = (items.c.dataset == edit.dataset, items.c.key == bindparam("item"))
-        edit.conn.execute(update(items).where(*own), rows)
-        edit.record("items", [row["item"] for row in rows])
+    stored, changed = read_details(edit.conn, edit.dataset, sorted(keys.values())), {}
+    for id_, key in keys.items():
+        before = stored.get(key, NO_DETAILS)
+        after = before._replace(**{name: value or None for name, value in fields[id_].items()})
+        if repr(after) != repr(before):  # as values, 1 and true would be equal
+            changed[key] = after
+    write_details(edit.conn, edit.dataset, changed)
+    edit.record("items", list(changed))
     return edit.next_key["items"] - first_new
+
+
+def write_details(conn: Connection, dataset: int, details: Mapping[int, Details]) -> None:
+    if details:
+        own = (items.c.dataset == dataset, items.c.key == bindparam("item"))
+        rows = [found._asdict() | {"item": key} for key, found in details.items()]
+        conn.execute(update(items).where(*own), rows)
 
 
 def delete_item(edit: Edit, key: int) -> None:

@@ -57,6 +57,8 @@ class Edit:
         self.next_key: dict[str, int] = {"users": row.user_keys, "items": row.item_keys}
         self.link_count: int = row.link_count
         self.settings: dict[str, Any] = row.settings
+        self.created: dict[str, dict[int, str]] = {"users": {}, "items": {}}
+        """The ids that got their keys in this edit."""
         self._entry: dict[str, bytes] = {}
         self._columns: dict[str, Any] = {}
         self.sealed: Change | None = None

@@ -100,14 +100,12 @@ class Postgres(Dialect):
         )
         return conn.exec_driver_sql(sql, (as_json(values), dataset)).fetchall()
 
-    def insert_ids(
-        self, conn: Connection, table: Table, dataset: int, first: int, ids: list[str]
-    ) -> None:
+    def insert_ids(self, conn: Connection, table: Table, dataset: int, ids: dict[int, str]) -> None:
         sql = (
-            f"INSERT INTO {table.name} (dataset, key, id) SELECT %s, %s + ordinality - 1, value "
-            "FROM json_array_elements_text(%s::json) WITH ORDINALITY"
+            f"INSERT INTO {table.name} (dataset, key, id) SELECT %s, key::integer, value "
+            "FROM json_each_text(%s::json)"
         )
-        conn.exec_driver_sql(sql, (dataset, first, as_json(ids)))
+        conn.exec_driver_sql(sql, (dataset, as_json(ids)))
 
     _MATCHES = (
         "unnest(%s::bigint[]) AS pair, LATERAL (SELECT ctid, * FROM links WHERE dataset = %s "

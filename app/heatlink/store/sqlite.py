@@ -122,14 +122,12 @@ class Sqlite(Dialect):
         )
         return conn.exec_driver_sql(sql, (as_json(values), dataset)).fetchall()
 
-    def insert_ids(
-        self, conn: Connection, table: Table, dataset: int, first: int, ids: list[str]
-    ) -> None:
+    def insert_ids(self, conn: Connection, table: Table, dataset: int, ids: dict[int, str]) -> None:
         sql = (
             f"INSERT INTO {table.name} (dataset, key, id) "
-            "SELECT ?, ? + key, value FROM json_each(?)"
+            "SELECT ?, CAST(key AS integer), value FROM json_each(?)"
         )
-        conn.exec_driver_sql(sql, (dataset, first, as_json(ids)))
+        conn.exec_driver_sql(sql, (dataset, as_json(ids)))
 
     def find_links(self, conn: Connection, dataset: int, pairs: Array) -> Array:
         sql = (
