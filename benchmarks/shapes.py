@@ -1,17 +1,27 @@
-"""Every kind of call, on a tiny dataset and on awkward shapes. Times are through HTTP."""
+"""Every route, job, client call and command, on a tiny dataset and on awkward shapes.
 
+Meanwhile another process asks for a list from a second, tiny dataset 200 times a second. Its
+slowest answer during each call shows whether that call delays others.
+"""
+
+import multiprocessing
+import subprocess
+import tempfile
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from benchmarks import service
-from benchmarks.report import duration, figure, seconds_each, timed
+from benchmarks.report import duration, figure
 from benchmarks.service import PATH
 from benchmarks.synthetic import generate
-from tests.support.server import Server
+from tests.support.server import HEATLINK, Server
 
 DIFFUSION = "algorithm=diffusion&lambda=0.4&user_exponent=0.7&source_exponent=0.4&sharpness=2"
+REPEATS = 40
 
 
 def long_tail(scale):
@@ -35,6 +45,7 @@ CASES = {
     "tiny": lambda: generate(50, 40, 400),
     "200k-items": lambda: long_tail(1),
     "2m-items": lambda: long_tail(10),
+    "100k-users": lambda: three_links_each(1),
     "1m-users": lambda: three_links_each(10),
     "everybodys-item": lambda: three_links_each(10, everybodys=True),
     "giant-user": giant_user,
@@ -42,47 +53,142 @@ CASES = {
 
 
 def run(case):
+    print(f"\n## {case}")
     users, items = CASES[case]()
-    some = np.random.default_rng(1).choice(users, 40).tolist()
-    with service.database("sqlite") as url, Server(url, workers=1) as server:
-        client, http, spent = service.client_of(server), service.Connection(server), {}
+    some = np.random.default_rng(1).choice(users, REPEATS).tolist()
+    with (
+        service.database("sqlite") as url,
+        Server(url, workers=1) as server,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        client, file = service.client_of(server), Path(folder, "links.csv")
+        pl.DataFrame({"user": users, "item": items}).write_csv(file)
         client.factorize([[1]], rank=1)  # the worker has started
-        spent["import"], _ = timed(
-            lambda: client.import_file(pl.DataFrame({"user": users, "item": items}))
-        )
-        client.update_items(
-            {"id": id_, "categories": ["rare"]} for id_ in range(0, int(items.max()), 1000)
-        )
-        time.sleep(2)  # for the cached rows
+        with watched(server, client) as measure:
+            measure("import", lambda: client.import_file(file))
+            rare = [{"id": id_, "categories": ["rare"]} for id_ in range(0, items.max(), 1000)]
+            client.update_items(rare)
+            time.sleep(3)  # for the cached rows
+            for label, call in short_calls(service.Connection(server), client).items():
+                measure(label, lambda call=call: list(map(call, some)), REPEATS)
+            for label, call in commands(server, folder).items():
+                measure(f"heatlink {label}", call)
+            for label, call in long_calls(client, users).items():
+                measure(label, call)
 
-        def listing(query):
-            return lambda user: http.call(
-                f"{PATH}/users/{user}/recommendations?{query.format(user % 997 / 1000)}"
-            )
 
-        calls = {
-            "list": listing(""),
-            "limit=1000": listing("limit=1000"),
-            "new λ each": listing("lambda={}"),
-            "rare filter": listing("category=rare"),
-            "explain": listing("explain=true"),
-            "diffusion": listing(DIFFUSION),
-            "user 0": lambda _: listing("")(0),
-            "stranger": lambda user: listing("")(-user - 1),
-            "similar": lambda _: http.call(f"{PATH}/items/0/similar"),
-            "links": lambda user: http.call(f"{PATH}/users/{user}/links"),
-            "add": lambda user: http.add(user, 7),
-            "add, then stranger": lambda user: (http.add(user, 8), listing("")(-1)),
-            "delete": lambda user: http.call(f"{PATH}/users/{user}/links/7", method="DELETE"),
-        }
-        spent |= {label: seconds_each(call, some) for label, call in calls.items()}
-        light = service.Connection(server)
-        with service.repeating(
-            lambda _: light.call(f"{PATH}/users/{some[0]}/recommendations"), 200
-        ) as spans:
-            spent["batch of 1000"], _ = timed(lambda: client.recommend_many(users[-1000:]))
-            spent["search"], _ = timed(lambda: client.items("no such item"))
-            spent["export"], _ = timed(client.export)
-        spent["p99 of a list beside those three"] = np.quantile(spans, 0.99)
-        spent["evaluate"], _ = timed(lambda: client.evaluate(users=1000))
-    figure(case, "; ".join(f"{label} {duration(seconds)}" for label, seconds in spent.items()))
+def short_calls(http, client):
+    def listing(query):
+        path = PATH + "/users/{}/recommendations?"
+        return lambda user: http.call(path.format(user) + query.format(time.time() % 1))
+
+    def get(path):
+        return lambda user: http.call(path.format(user))
+
+    return {
+        "list": listing(""),
+        "limit=1000": listing("limit=1000"),
+        "a new λ each": listing("lambda={}"),
+        "rare filter": listing("category=rare"),
+        "explain": listing("explain=true"),
+        "diffusion": listing(DIFFUSION),
+        "user 0's list": lambda _: listing("")(0),
+        "user 0's list, explained": lambda _: listing("explain=true")(0),
+        "stranger": lambda user: listing("")(-user - 1),
+        "basket": lambda _: http.call(f"{PATH}/recommendations", {"items": [1, 2, 3]}),
+        "similar": get(PATH + "/items/0/similar"),
+        "popular": get(PATH + "/popular"),
+        "popular by degree": get(PATH + "/popular?recent=false"),
+        "links": get(PATH + "/users/{}/links"),
+        "item": get(PATH + "/items/0"),
+        "items": get(PATH + "/items"),
+        "users": get(PATH + "/users"),
+        "dataset": get(PATH),
+        "datasets": get("/v1/datasets"),
+        "degrees": get(PATH + "/degrees"),
+        "jobs": get("/v1/jobs"),
+        "metrics": get("/metrics"),
+        "add": lambda user: http.add(user, 7),
+        "add, then list": lambda user: (http.add(user, 8), listing("")(user)),
+        "add, then stranger": lambda user: (http.add(user, 9), listing("")(-1)),
+        "add a new item, then filter": lambda user: (
+            http.add(user, f"new-{user}"),
+            listing("category=rare")(user),
+        ),
+        "delete": lambda user: http.call(f"{PATH}/users/{user}/links/7", method="DELETE"),
+        "client.recommend": client.recommend,
+        "client.add_links": lambda user: client.add_links([(f"guest-{user}", 1)]),
+        "client.merge": lambda user: client.merge(f"guest-{user}", user),
+        "client.update_items": lambda user: client.update_items([{"id": 1, "title": f"{user}"}]),
+        "client.token": client.token,
+    }
+
+
+def commands(server, folder):
+    def command(*arguments):
+        env = server.env | {"HEATLINK_URL": server.url}
+        return lambda: subprocess.run(
+            [*HEATLINK, *arguments], env=env, check=True, capture_output=True
+        )
+
+    return {
+        "--help": command("--help"),
+        "datasets": command("datasets"),
+        "recommend": command("recommend", "1"),
+        "backup": command("backup", f"{folder}/backup.db"),
+    }
+
+
+def long_calls(client, users):
+    bulk = [(f"bulk-{n // 10}", n % 1000) for n in range(10_000)]
+    return {
+        "batch of 1,000": lambda: client.recommend_many(users[-1000:]),
+        "search items": lambda: client.items("no such item"),
+        "search users": lambda: client.users("no such user"),
+        "user 0's links": lambda: client.links(0),
+        "add 10,000": lambda: client.add_links(bulk),
+        "delete 10,000": lambda: client.delete_links(bulk),
+        "export links": client.export,
+        "export items": lambda: client.export("items"),
+        "evaluate 1,000 users": lambda: client.evaluate(users=1000),
+        "tune on 1,000 users": lambda: client.tune(users=1000, time_limit=10),
+        "export lists": client.export_recommendations,
+        "factorize for 2 s": lambda: client.factorize(rank=5, time_limit=2),
+        "delete by time": lambda: client.delete_links(before="2000-01-01"),
+        "delete user 0": lambda: client.delete_user(0),
+        "delete item 0": lambda: client.delete_item(0),
+        "delete the dataset": lambda: (client.delete(), time.sleep(1)),
+    }
+
+
+@contextmanager
+def watched(server, client):
+    """Yields a function that times a call, and reports it with the watcher's slowest answer."""
+    light = client.dataset("light")
+    light.create()
+    light.add_links([(1, 1), (2, 1), (2, 2)])
+    slowest = multiprocessing.Value("d")
+    watcher = multiprocessing.Process(target=watch, args=(server, slowest), daemon=True)
+
+    def measure(label, call, repeats=1):
+        slowest.value, began = 0, time.perf_counter()
+        call()
+        spent = (time.perf_counter() - began) / repeats
+        time.sleep(0.02)
+        figure(label, f"{duration(spent):>9}; others waited up to {duration(slowest.value)}")
+
+    watcher.start()
+    try:
+        yield measure
+        assert watcher.is_alive()
+    finally:
+        watcher.kill()
+
+
+def watch(server, slowest):
+    http = service.Connection(server)
+    while True:
+        began = time.perf_counter()
+        http.call("/v1/datasets/light/users/1/recommendations")
+        slowest.value = max(slowest.value, time.perf_counter() - began)
+        time.sleep(0.005)
