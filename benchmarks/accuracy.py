@@ -163,10 +163,8 @@ def tuned_als(users, items, is_test):
 
     is_validation = ~is_test & (np.random.default_rng(1).random(len(users)) < 0.1)
     parts, scores = (matrix(~is_test & ~is_validation), matrix(is_validation)), {}
-    best, deadline = (
-        {"factors": 64, "regularization": 30.0, "alpha": 3.0},
-        time.monotonic() + TUNING_SECONDS,
-    )
+    best = {"factors": 64, "regularization": 30.0, "alpha": 3.0}
+    deadline = time.monotonic() + TUNING_SECONDS
 
     def score(settings):
         key = tuple(settings.values())

@@ -23,10 +23,8 @@ def replicas():
         with service.database(kind) as url, Server(url) as first, Server(url) as second:
             writer, reader, delays = service.Connection(first), service.Connection(second), []
             for step in range(500):
-                version, began = (
-                    json.loads(writer.add(step % 50, step))["version"],
-                    time.perf_counter(),
-                )
+                version = json.loads(writer.add(step % 50, step))["version"]
+                began = time.perf_counter()
                 while (
                     json.loads(reader.call(f"{PATH}/users/1/recommendations"))["version"] < version
                 ):

@@ -37,10 +37,8 @@ def als(name):
 
     from benchmarks import data
 
-    links, model = (
-        csr_matrix(data.matrix_of(*data.load(name))),
-        AlternatingLeastSquares(64, num_threads=1),
-    )
+    links = csr_matrix(data.matrix_of(*data.load(name)))
+    model = AlternatingLeastSquares(64, num_threads=1)
     began = time.perf_counter()
     model.fit(links, show_progress=False)
     print(f"trained in {time.perf_counter() - began}", flush=True)

@@ -40,10 +40,8 @@ def run(name):
 def heatlink_query(engine, lambda_):
     graph, formula, stamp = engine.graph.snapshot, Formula(a=lambda_), new_stamp()
     size = len(graph.items.spans)
-    view, listable = (
-        chain.View(graph, np.zeros(size, np.int32), engine.cached(graph)),
-        np.ones(size, bool),
-    )
+    view = chain.View(graph, np.zeros(size, np.int32), engine.cached(graph))
+    listable = np.ones(size, bool)
 
     def query(user):
         own = graph.users.of(user)

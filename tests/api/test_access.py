@@ -74,10 +74,8 @@ def test_a_token_ends_with_its_time_or_its_dataset_and_cannot_be_altered(locked)
 
 def test_a_token_writes_little_and_only_in_the_present(locked):
     shop = locked.dataset()
-    browser, many = (
-        locked.client(token(shop)),
-        {"links": [{"user": "ann", "item": n} for n in range(100)]},
-    )
+    browser = locked.client(token(shop))
+    many = {"links": [{"user": "ann", "item": n} for n in range(100)]}
     future = {"links": [{"user": "ann", "item": "x", "timestamp": "2150-01-01"}]}
     assert browser.post(f"{shop.path}/links", json=future).status_code == 403
     assert (

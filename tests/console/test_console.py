@@ -87,10 +87,8 @@ def test_the_list_follows_lambda_and_a_new_link_by_keyboard(console, service):
     page = console("explore/demo")
     page.get_by_label("Find a user").fill("user-2")
     page.keyboard.press("Enter")
-    history, first = (
-        page.get_by_role("region", name="History of user-2"),
-        page.locator(".ranked button").first,
-    )
+    history = page.get_by_role("region", name="History of user-2")
+    first = page.locator(".ranked button").first
     expect(history).to_be_visible()
     expect(first).to_contain_text("Because of")
     page.get_by_role("slider").press("End")

@@ -35,10 +35,8 @@ def links():
 
 def test_every_measure_equals_an_independent_implementation(links, monkeypatch):
     always_use_rows(monkeypatch)
-    split, listable = (
-        splits.at_random(links, 0.2, np.random.default_rng(0)),
-        np.arange(SHAPE[1]) % 11 != 0,
-    )
+    split = splits.at_random(links, 0.2, np.random.default_rng(0))
+    listable = np.arange(SHAPE[1]) % 11 != 0
     trial = Trial(split, listable, SHAPE[0], 7, 1 << 26)
     train, probe = (csr_array((np.ones(len(part.users)), part[:2]), shape=SHAPE) for part in split)
     degrees, graph = train.sum(axis=0), trial.engine.graph.snapshot

@@ -27,12 +27,10 @@ def toggle(graph, links, chosen, shape):
 @pytest.mark.parametrize("seed", range(5))
 def test_snapshots_keep_their_links_through_writes_growth_and_compaction(seed, monkeypatch):
     monkeypatch.setattr(rows, "MIN_ARENA", 4)
-    rng, graph, links, held = (
-        np.random.default_rng(seed),
-        Graph((0, 0), NO_KEYS, NO_KEYS),
-        set(),
-        [],
-    )
+    rng = np.random.default_rng(seed)
+    graph = Graph((0, 0), NO_KEYS, NO_KEYS)
+    links = set()
+    held = []
     for step in range(200):
         size = 3 + step // 5
         chosen = set(map(tuple, rng.integers(size, size=(rng.integers(12), 2)).tolist()))

@@ -30,17 +30,13 @@ def test_kill_9_under_mixed_load_loses_nothing_and_lists_equal_a_fresh_rebuild(u
 
         def load(number):
             """Each thread owns its links, so the last acknowledged state of each is known."""
-            rng, clients = (
-                random.Random(number),
-                [Client(api.url, dataset="shop", retries=0) for api in apis],
-            )
+            rng = random.Random(number)
+            clients = [Client(api.url, dataset="shop", retries=0) for api in apis]
             for step in count():
                 if done.wait(0.02):
                     return
-                client, link = (
-                    rng.choice(clients),
-                    (rng.choice(USERS), f"i{number}-{rng.randrange(40)}"),
-                )
+                client = rng.choice(clients)
+                link = (rng.choice(USERS), f"i{number}-{rng.randrange(40)}")
                 with suppress(Unreachable, ApiError):
                     if step % 150 == 1:
                         accepted[

@@ -19,7 +19,6 @@ from heatlink.cli.output import (
     show_table,
 )
 from heatlink.schemas.factorizations import (
-    FactorizationOptions,
     FactorizationResult,
     FileFactorization,
 )
@@ -68,17 +67,16 @@ def factorize(
 def _locally(
     file: Path, options: FileFactorization, outputs: dict[Path, str]
 ) -> FactorizationResult:
-    from heatlink.factorization.solver import Options, compile_kernels
+    from heatlink.factorization.solver import compile_kernels
     from heatlink.formats.factors import FactorFiles
     from heatlink.formats.matrices import read_matrix
-    from heatlink.jobs.factorization import Outcome, new_solver, packed
+    from heatlink.jobs.solving import Outcome, new_solver, packed
 
     with tempfile.TemporaryDirectory() as folder, progress_bar() as update:
         (upload := Path(folder, "upload")).symlink_to(file.resolve())
         found = read_matrix(upload, file.name, options)
-        settings = options.model_dump(include=set(FactorizationOptions.model_fields))
-        settings["seed"] = secrets.randbits(32) if options.seed is None else options.seed
-        solver = new_solver(packed(found), Options(**settings))
+        seed = secrets.randbits(32) if options.seed is None else options.seed
+        solver = new_solver(packed(found), options, seed)
         update({"fraction": 0, "stage": "loading kernels; the first run compiles them"})
         compile_kernels()
         signal.signal(signal.SIGINT, lambda *_: solver.interrupt())
@@ -86,8 +84,8 @@ def _locally(
             each=lambda: update(solver.history[-1] | {"fraction": solver.fraction})
         )
         outcome = Outcome(solver, stopped_by)
-        labels = {"row_labels": found.row_labels, "column_labels": found.column_labels}
-        files = FactorFiles(outcome.summary | labels, outcome.members, outcome.errors)
+        outcome.label(found)
+        files = FactorFiles(outcome.summary, outcome.members, outcome.errors)
         for path, form in outputs.items():
             if form == "png":
                 path.write_bytes(outcome.picture)

@@ -40,10 +40,8 @@ def send(request: httpx.Request, repeatable: bool, retries: int) -> Flow[httpx.R
         failure: Exception
         if isinstance(answer, httpx.TransportError):
             never_sent = isinstance(answer, httpx.ConnectError | httpx.ConnectTimeout)
-            again, address = (
-                repeatable or never_sent,
-                f"{request.url.scheme}://{request.url.netloc.decode()}",
-            )
+            again = repeatable or never_sent
+            address = f"{request.url.scheme}://{request.url.netloc.decode()}"
             advice = " Start one with `heatlink serve`, or set HEATLINK_URL." if never_sent else ""
             failure = Unreachable(f"No Heatlink server answered at {address}: {answer}.{advice}")
         elif answer.is_success:

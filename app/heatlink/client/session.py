@@ -41,10 +41,8 @@ class Session:
         transport: httpx.BaseTransport | httpx.AsyncBaseTransport | None = None,
     ) -> None:
         """`url` and `key` default to HEATLINK_URL and HEATLINK_KEY."""
-        key, url = (
-            key or os.environ.get("HEATLINK_KEY"),
-            url or os.environ.get("HEATLINK_URL") or DEFAULT_URL,
-        )
+        key = key or os.environ.get("HEATLINK_KEY")
+        url = url or os.environ.get("HEATLINK_URL") or DEFAULT_URL
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         self.http = self.connection(
             base_url=url, headers=headers, timeout=timeout, transport=transport

@@ -70,10 +70,8 @@ class LiveDataset:
         if state.graph is not state.engine.graph.snapshot:
             state = dataclasses.replace(state, graph=state.engine.graph.snapshot)
         if state.version != self._led[0] and time.monotonic() > self._led[1] + LEADERS_SECONDS:
-            self._led, counts = (
-                (state.version, time.monotonic()),
-                (state.recent, state.graph.items.degrees),
-            )
+            self._led = (state.version, time.monotonic())
+            counts = (state.recent, state.graph.items.degrees)
             if state.leaders.are_worn(*counts):
                 state = dataclasses.replace(state, leaders=Leaders.of(*counts))
         return state

@@ -101,10 +101,8 @@ def explain(
             s.warmth[user] += amount
     for first in range(0, len(listed), GROUP):
         group = listed[first : first + GROUP]
-        theirs, parts = (
-            _have_exact_rows(cached, group, usable),
-            np.zeros((len(group), len(sources))),
-        )
+        theirs = _have_exact_rows(cached, group, usable)
+        parts = np.zeros((len(group), len(sources)))
         if usable:
             _read_rows(
                 cached, gather(cached.slots, sources), gather(cached.slots, group), s.marks, parts

@@ -13,9 +13,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from heatlink.arrays import Array
+from numba.extending import register_jitable
 
 RECENT_PRIOR = 0.1
 DEGREE_PRIOR = 5.0
@@ -33,19 +31,15 @@ class Formula(NamedTuple):
     kind: int = DIFFUSION
 
     @property
-    def uses_cache(self) -> bool:
-        return (self.b, self.c, self.q, self.h, self.kind) == (1, 0, 1, 0, DIFFUSION)
-
-    @property
     def walk(self) -> "Formula":
         """The part that decides the heat. Formulas that share it can share one walk."""
         return self._replace(a=self.a if self.h else 0.0, trend=0.0)
 
 
-def item_factors(formula: Formula, degrees: Array, recent: Array) -> Array:
-    """What turns each item's heat into its score."""
-    trend = (recent + RECENT_PRIOR) / (degrees + DEGREE_PRIOR)
-    return np.asarray(np.maximum(degrees, 1.0) ** -formula.a * trend**formula.trend)
+@register_jitable
+def uses_rows(f: Formula) -> bool:
+    """Whether the heat is a sum of rows of C = Aᵀ·diag(1/k)·A."""
+    return f.b == 1 and f.c == 0 and f.q == 1 and f.h == 0 and f.kind == DIFFUSION
 
 
 _FORMULAS: dict[str, Callable[[Mapping[str, Any]], Formula]] = {

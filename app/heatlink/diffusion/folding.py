@@ -133,10 +133,8 @@ def fold(
 ) -> int:
     """Fold a user's change into about `cells` cells. Returns the slot to go on from, or -1."""
     slots, sides = _merged(before, after, len(cached.items))
-    old_weight, new_weight = (
-        walk.conductance(max(len(before), 1)),
-        walk.conductance(max(len(after), 1)),
-    )
+    old_weight = walk.conductance(max(len(before), 1))
+    new_weight = walk.conductance(max(len(after), 1))
     changes = np.zeros((4, len(slots)))  # to a row's cells, by the sides of its own item
     rising, risen = np.empty((4, len(slots)), np.uint32), np.zeros(4, np.int64)
     for position, side in enumerate(sides):

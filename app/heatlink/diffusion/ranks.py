@@ -175,6 +175,14 @@ def factor_of(degree: Any, recent: Any, f: Formula) -> float:
 
 
 @kernel
+def item_factors(items: Rows, recent: Array, f: Formula) -> Array:
+    factors = np.empty(len(recent), np.float32)
+    for item in range(len(recent)):
+        factors[item] = factor_of(items.spans[item, 1], recent[item], f)
+    return factors
+
+
+@kernel
 def drain(best: Best) -> tuple[Array, Array]:
     """The items and their scores, best first."""
     while best and best[0][0] == 0:

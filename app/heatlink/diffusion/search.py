@@ -5,21 +5,36 @@ catalogue at a time, and only the few items whose bound can reach the list are s
 """
 
 import heapq
+from typing import NamedTuple
 
 import numpy as np
 
 from heatlink.arrays import Array, kernel
 from heatlink.diffusion import bounds, ranks, walk
 from heatlink.diffusion.bounds import Sources
-from heatlink.diffusion.family import DIFFUSION, Formula
+from heatlink.diffusion.family import DIFFUSION, Formula, uses_rows
 from heatlink.diffusion.intrinsics import borrowed
 from heatlink.diffusion.layout import CHUNK, Cached, Candidates, Scratch, Weights
 from heatlink.diffusion.ranks import TOP_RANK, Best
-from heatlink.diffusion.walk import EVERY_ITEM, OVER_BUDGET, UNLIMITED
+from heatlink.diffusion.walk import OVER_BUDGET
 from heatlink.graph.rows import Rows
 
 MAX_RUN = 16  # chunks bounded at once, so that their sums stay in the processor's cache
 CELLS_PER_LINK = 32  # summed in the time that a walk takes to visit one link
+
+
+class Query(NamedTuple):
+    """A list in the making, once its walk has left heat in `s`."""
+
+    users: Rows
+    items: Rows
+    recent: Array
+    cached: Cached
+    own: Sources
+    f: Formula
+    among: Candidates
+    s: Scratch
+    reached: int
 
 
 @kernel
@@ -48,7 +63,7 @@ def top(
     """
     users, items, recent, cached, among, s = borrowed((users, items, recent, cached, among, s))
     size = len(items.spans)
-    own, walked = bounds.split(cached, sources if walk.is_on_grid(f) else sources[:0])
+    own, walked = bounds.split(cached, sources if uses_rows(f) else sources[:0])
     if len(own.slots) and _is_cheaper_walked(cached, own.slots, size):
         own, walked = bounds.split(cached, sources[:0])
     budget -= count * (len(sources) + 100)
@@ -62,50 +77,31 @@ def top(
     if reached == OVER_BUDGET:
         return sources[:0].copy(), np.empty(0), False
     best = [(0.0, 0)] * max(min(count, size), 1)
+    query = Query(users, items, recent, cached, own, f, among, s, reached)
     if len(own.slots):
-        _search_rows(users, items, recent, cached, own, f, among, s, reached, best)
+        _search_rows(query, best)
     else:
-        _search_walked(users, items, recent, cached, own, f, among, s, s.by_item, reached, best)
+        search_walked(query, s.by_item, best)
     walk.cool(s, size, reached)
     keys, scores = ranks.drain(best)
     return keys, scores, True
 
 
 @kernel
-def _search_walked(
-    users: Rows,
-    items: Rows,
-    recent: Array,
-    cached: Cached,
-    own: Sources,
-    f: Formula,
-    among: Candidates,
-    s: Scratch,
-    kept: Weights,
-    reached: int,
-    best: Best,
-) -> None:
+def search_walked(query: Query, kept: Weights, best: Best) -> None:
+    """For a query whose heat is complete."""
+    _, items, recent, _, _, f, among, s, reached = query
     for item in among.excluded:
         s.heat[item] = 0
     ranked = ranks.rank_reached(items, recent, among, f, s, kept, reached)
     nodes, no_bounds = s.reached[: max(reached, 0)], s.extra[:0]
-    _score(users, items, recent, cached, own, f, s, ranked, nodes, no_bounds, best)
+    _score(query, ranked, nodes, no_bounds, best)
 
 
 @kernel
-def _search_rows(
-    users: Rows,
-    items: Rows,
-    recent: Array,
-    cached: Cached,
-    own: Sources,
-    f: Formula,
-    among: Candidates,
-    s: Scratch,
-    reached: int,
-    best: Best,
-) -> None:
+def _search_rows(query: Query, best: Best) -> None:
     """The most popular items come first. What they score then rules out whole chunks."""
+    _, items, recent, cached, own, f, among, s, reached = query
     size, extra, chunk_extra = len(items.spans), s.extra, s.chunk_extra
     ranks.weigh_slots(items, recent, among, f, cached, s)
     for item in among.excluded:
@@ -121,7 +117,7 @@ def _search_rows(
         start, stop = first * CHUNK, last * CHUNK
         upper = bounds.bound_slots(cached, own, s, start, stop)
         ranked = ranks.rank_each(upper, s.by_slot.values[start:stop], s.ranks)
-        _score(users, items, recent, cached, own, f, s, ranked, cached.items[start:], upper, best)
+        _score(query, ranked, cached.items[start:], upper, best)
         first = last
         floor = ranks.floor_of(best[0][0], f)
         while last < min(first + MAX_RUN, chunks):
@@ -135,23 +131,12 @@ def _search_rows(
 
 
 @kernel
-def _score(
-    users: Rows,
-    items: Rows,
-    recent: Array,
-    cached: Cached,
-    own: Sources,
-    f: Formula,
-    s: Scratch,
-    ranked: Array,
-    nodes: Array,
-    upper: Array,
-    best: Best,
-) -> None:
+def _score(query: Query, ranked: Array, nodes: Array, upper: Array, best: Best) -> None:
     """Score items in order of rank until no other can enter `best`.
 
     `nodes` names the ranked items, unless they are all. Without `upper`, `s.heat` is complete.
     """
+    users, items, recent, cached, own, f, _, s, _ = query
     peaks, floor = ranks.block_peaks(ranked), ranks.floor_of(best[0][0], f)
     low = floor if best[0][0] else ranks.likely_floor(ranked, peaks, len(best))
     high = TOP_RANK + 1
@@ -170,48 +155,3 @@ def _score(
                 heapq.heapreplace(best, entry)
                 floor = ranks.floor_of(best[0][0], f)
         low, high = floor, low
-
-
-@kernel
-def sweep(
-    users: Rows,
-    items: Rows,
-    recent: Array,
-    cached: Cached,
-    sources: Array,
-    f: Formula,
-    variants: Array,
-    among: Candidates,
-    s: Scratch,
-    kept: Weights,
-    lists: Array,
-    heat: Array,
-) -> Array:
-    """`top` for each (a, trend) in `variants`, from one walk, into `lists` padded with -1.
-
-    Each variant has a row of `kept`. If `heat` has room, this returns the items reached, and writes
-    there their heat: the score before the division by degree and the trend. The cached rows must be
-    exact and up to date.
-    """
-    users, items, recent, cached, among, s = borrowed((users, items, recent, cached, among, s))
-    size = len(items.spans)
-    own, walked = bounds.split(cached, sources if walk.is_on_grid(f) else sources[:0])
-    reached = walk.conduct(users, items, walked if len(own.slots) else sources, f, s, UNLIMITED)
-    if len(own.slots):
-        bounds.add_exact_rows(cached, own.exact, size, s.heat)
-        reached = EVERY_ITEM
-    hot = s.reached[: max(reached, 0) if len(heat) else 0].copy()
-    if len(heat) and reached == EVERY_ITEM:
-        hot = walk.nonzero(s.heat, size, s.reached, reached).copy()
-    for item in hot:
-        heat[item] = s.heat[item]
-    for variant in range(len(variants)):
-        g = Formula(variants[variant, 0], f.b, f.c, f.q, f.h, variants[variant, 1], f.kind)
-        weights = Weights(kept.values[variant], kept.key[variant])
-        best = [(0.0, 0)] * lists.shape[1]
-        _search_walked(users, items, recent, cached, own, g, among, s, weights, reached, best)
-        keys, _ = ranks.drain(best)
-        for place in range(lists.shape[1]):
-            lists[variant, place] = np.int64(keys[place]) if place < len(keys) else -1
-    walk.cool(s, size, reached)
-    return hot

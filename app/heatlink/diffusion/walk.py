@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from heatlink.arrays import Array, inlined, kernel, uncounted
-from heatlink.diffusion.family import BY_RECENT, DIFFUSION, Formula
+from heatlink.diffusion.family import BY_RECENT, Formula, uses_rows
 from heatlink.diffusion.intrinsics import prefetch
 from heatlink.diffusion.layout import Scratch
 from heatlink.graph.rows import Rows
@@ -32,11 +32,6 @@ def conductance(degree: Any) -> Any:
     return np.rint(GRID / degree) / GRID
 
 
-@inlined
-def is_on_grid(f: Formula) -> bool:
-    return f.b == 1 and f.c == 0 and f.q == 1 and f.h == 0 and f.kind == DIFFUSION
-
-
 @kernel
 def gather(values: Array, nodes: Array) -> Array:
     gathered = np.empty(len(nodes), values.dtype)
@@ -50,12 +45,10 @@ def _add_at(totals: Array, cells: Array, start: Any, stop: Any, amount: float) -
     """A row's cells are distinct, so four can be loaded before any is stored."""
     one, four = np.uint64(1), np.uint64(4)
     while start + four <= stop:
-        w, x, y, z = (
-            cells[start],
-            cells[start + one],
-            cells[start + one + one],
-            cells[start + four - one],
-        )
+        w = cells[start]
+        x = cells[start + one]
+        y = cells[start + one + one]
+        z = cells[start + four - one]
         p, q, r, t = totals[w], totals[x], totals[y], totals[z]
         totals[w], totals[x], totals[y], totals[z] = p + amount, q + amount, r + amount, t + amount
         start += four
@@ -152,7 +145,7 @@ def _walk(
     if budget < 0:
         return OVER_BUDGET
     count = _spread(items, sources, amounts, s.warmth, s.warm)
-    if is_on_grid(f):
+    if uses_rows(f):
         warm = s.warm[:count]
         warmth = np.empty(count)
         for position, user in enumerate(warm):
@@ -176,7 +169,7 @@ def _walk(
 @kernel
 def conduct(users: Rows, items: Rows, sources: Array, f: Formula, s: Scratch, budget: int) -> int:
     """Spread heat from distinct sources into `s.heat`, visiting at most `budget` links."""
-    if not is_on_grid(f):
+    if not uses_rows(f):
         sources = _ascending(sources.copy())
     reached = _walk(users, items, sources, _powers(items, sources, -f.c), f, s, False, budget)
     if f.h == 0 or reached == OVER_BUDGET:

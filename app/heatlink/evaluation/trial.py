@@ -10,8 +10,9 @@ import numpy as np
 from heatlink.arrays import Array, cores
 from heatlink.diffusion import chain
 from heatlink.diffusion.engine import Engine
-from heatlink.diffusion.family import BY_DEGREE, Formula, item_factors
+from heatlink.diffusion.family import BY_DEGREE, Formula, uses_rows
 from heatlink.diffusion.layout import Candidates, new_stamp
+from heatlink.diffusion.ranks import item_factors
 from heatlink.diffusion.sweep import Sweep
 from heatlink.evaluation import metrics
 from heatlink.evaluation.splits import Links, Split, at_random
@@ -80,7 +81,7 @@ class Trial:
         ranks: bool,
         tick: Callable[[int], None],
     ) -> list[dict[str, Any]]:
-        if formulas[0].uses_cache:
+        if uses_rows(formulas[0]):
             self.engine.settle(self._cache_bytes)
         graph = self.engine.graph.snapshot
         view = chain.View(graph, self._recent, self.engine.cached(graph))
@@ -88,7 +89,7 @@ class Trial:
         among = Candidates(self.listable, new_stamp(), NO_KEYS, 0)
         sweep = Sweep(view, formulas, among, limit)
         factors = np.array(
-            [item_factors(f, degrees, self._recent) for f in formulas if ranks], np.float32
+            [item_factors(graph.items, self._recent, f) for f in formulas if ranks], np.float32
         )
         shared = None
         if ranks and not sweep.is_personal:

@@ -10,18 +10,7 @@ import numpy as np
 
 from heatlink.arrays import Array, kernel
 from heatlink.factorization.bits import Factors
-from heatlink.factorization.intrinsics import ONE, lowest, popcount
-
-
-@kernel
-def _members(bits: Array, out: Array) -> Array:
-    count = 0
-    for place, word in enumerate(bits):
-        while word:
-            out[count] = 64 * place + lowest(word)
-            count += 1
-            word &= word - ONE
-    return out[:count]
+from heatlink.factorization.words import ONE, has, is_within, members_of, popcount, size_of
 
 
 @kernel
@@ -35,19 +24,11 @@ def _common(lines: Array, chosen: Array, out: Array) -> None:
 
 
 @kernel
-def _within(part: Array, whole: Array) -> bool:
-    for place in range(len(part)):  # noqa: SIM110
-        if part[place] & ~whole[place]:
-            return False
-    return True
-
-
-@kernel
 def _take(allowed: Array, across: Array, wanted: Array, rows: Array, columns: Array) -> None:
     """Grow `columns` into a maximal rectangle, and clear it from `wanted`."""
     room = np.empty(max(len(allowed), len(across)), np.int64)
-    _common(across, _members(columns, room), rows)
-    members = _members(rows, room)
+    _common(across, members_of(columns, room), rows)
+    members = members_of(rows, room)
     _common(allowed, members, columns)
     for row in members:
         for place in range(len(columns)):
@@ -67,9 +48,7 @@ def grecond(
     left = np.zeros(len(allowed), np.int64)
     for factor in range(len(found.rows)):
         for row in range(len(allowed)):
-            left[row] = 0
-            for word in wanted[row]:
-                left[row] += popcount(word)
+            left[row] = size_of(wanted[row])
         best, chosen, columns = 0, 0, found.columns[factor]
         rows[:] = ~np.uint64(0)
         while chosen >= 0:
@@ -77,7 +56,7 @@ def grecond(
             for column in range(len(across)):
                 for place in range(len(rows)):
                     trial[place] = rows[place] & across[column, place]
-                members, ceiling = _members(trial, room), 0
+                members, ceiling = members_of(trial, room), 0
                 for row in members:
                     ceiling += left[row]
                 budget -= len(rows) + len(members)
@@ -107,15 +86,13 @@ def grecond(
 def drop_implied(allowed: Array, across: Array, wanted: Array, stop: Array) -> None:
     """A maximal rectangle that holds a row holds every row that contains it, so where a smaller
     row wants a column, the larger ones need not. Of equal rows, the first keeps its wants."""
-    room, above = (
-        np.empty(max(len(allowed), len(across)), np.int64),
-        np.empty(across.shape[1], np.uint64),
-    )
+    room = np.empty(max(len(allowed), len(across)), np.int64)
+    above = np.empty(across.shape[1], np.uint64)
     for row in range(len(allowed)):
         if wanted[row].any() and not stop[0]:
-            _common(across, _members(allowed[row], room), above)
-            for other in _members(above, room):
-                if other > row or not _within(allowed[other], allowed[row]):
+            _common(across, members_of(allowed[row], room), above)
+            for other in members_of(above, room):
+                if other > row or not is_within(allowed[other], allowed[row]):
                     for place in range(wanted.shape[1]):
                         wanted[other, place] &= ~wanted[row, place]
 
@@ -147,12 +124,14 @@ def take_forced(
     """Add rectangles that some smallest cover is sure to have. Returns the new count."""
     rows, columns = np.empty(len(allowed), np.int64), np.empty(len(across), np.int64)
     for row in range(len(allowed)):
-        for column in _members(wanted[row], columns):
+        for column in members_of(wanted[row], columns):
             if count == len(found.rows) or stop[0]:
                 return count
-            is_wanted = wanted[row, column >> 6] >> np.uint64(column & 63) & ONE
+            is_wanted = has(wanted[row], column)
             span = found.columns[count]
-            if is_wanted and _is_forced(allowed, wanted, row, _members(across[column], rows), span):
+            if is_wanted and _is_forced(
+                allowed, wanted, row, members_of(across[column], rows), span
+            ):
                 _take(allowed, across, wanted, found.rows[count], span)
                 count += 1
     return count
@@ -164,8 +143,8 @@ def count_apart(allowed: Array, across: Array, wanted: Array, order: Array) -> i
     room, count = np.empty(max(len(allowed), len(across)), np.int64), 0
     for row in order:
         while wanted[row].any():
-            columns, count = _members(wanted[row], room), count + 1
-            for other in _members(across[columns[row % len(columns)]], room):
+            columns, count = members_of(wanted[row], room), count + 1
+            for other in members_of(across[columns[row % len(columns)]], room):
                 for place in range(wanted.shape[1]):
                     wanted[other, place] &= ~allowed[row, place]
     return count
@@ -188,7 +167,7 @@ def regroup(
     for factor in range(len(cover.rows)):
         span = found.columns[count]
         span[:], limit[:] = 0, ~np.uint64(0)
-        for row in _members(cover.rows[factor], room):
+        for row in members_of(cover.rows[factor], room):
             shared = np.uint64(0)
             for place in range(len(span)):
                 shared |= wanted[row, place] & cover.columns[factor, place]

@@ -21,10 +21,8 @@ class ExactRows:
     def __init__(self, matrix: BitMatrix, rank: int) -> None:
         """The shorter side of the matrix serves as its columns."""
         self._is_turned = matrix.shape[0] < matrix.shape[1]
-        (ones, unknown), self._width = (
-            matrix.rows if self._is_turned else matrix.columns,
-            min(matrix.shape),
-        )
+        (ones, unknown) = matrix.rows if self._is_turned else matrix.columns
+        self._width = min(matrix.shape)
         signs = 2 * unpack(ones, max(matrix.shape)).astype(np.int8) - 1
         self._signs = signs * ~unpack(unknown, max(matrix.shape)) if len(unknown) else signs
         # Fewer than 64 sets are repeated to fill a word.
@@ -133,11 +131,9 @@ def _anneal(
     (width, height), (rank, words) = signs.shape, sets.shape
     shortfall = np.zeros((words, int(np.log2(width)) + 1, height), np.uint64)
     optimal = np.full((words, height), ~np.uint64(0))
-    affected, inside, outside = (
-        np.empty(words, np.uint64),
-        np.empty(height, np.uint64),
-        np.empty(height, np.uint64),
-    )
+    affected = np.empty(words, np.uint64)
+    inside = np.empty(height, np.uint64)
+    outside = np.empty(height, np.uint64)
     current, worth, most = np.zeros_like(columns), 0, -1
     # The first pass builds the starting state from nothing, and the last returns to the best.
     for sweep in range(-1, len(bars) + 1):

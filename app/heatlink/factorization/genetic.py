@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array
-from heatlink.factorization import kernels, seeding
+from heatlink.factorization import coverage, moves, seeding
 from heatlink.factorization.bits import Factors, words
+from heatlink.factorization.chance import kernel_rng
 from heatlink.factorization.exact_rows import ExactRows
-from heatlink.factorization.kernels import CROSS, SPARE, SPLIT
+from heatlink.factorization.moves import CROSS, SPARE, SPLIT
 from heatlink.factorization.search import Task
 
 CROSSOVER_RATE, MUTATION_RATE = 0.5, 1.0
@@ -106,7 +106,7 @@ class GeneticSearch:
         else:
             factors = seeding.cas_of_rank(matrix.transposed, rank, rng).transposed
         factors = factors.padded(rank + SPARE)
-        fitness = kernels.complete(matrix, task.prices, factors, kernel_rng(rng), task.stop)
+        fitness = moves.complete(matrix, task.prices, factors, kernel_rng(rng), task.stop)
         return Individual(factors, fitness, self.generation, self.generation)
 
     def _breed(
@@ -126,7 +126,7 @@ class GeneticSearch:
             effort *= 1 + int(LONGEST_CHILD * maturity)
         effort *= bool(shares.any())
         tolerance = rng.uniform(0, TOLERANCE) * (task.ones - parent.fitness / task.prices.reward)
-        fitness = kernels.improve(
+        fitness = moves.improve(
             task.matrix,
             task.prices,
             child,
@@ -141,7 +141,7 @@ class GeneticSearch:
             trial = child.take(slice(None))
             sweeps = min(max(EXACT_EFFORT * effort // self._exact_rows.sweep_work, 4), 200)
             self._exact_rows.anneal(trial, rng.uniform(*EXACT_HEAT), sweeps, rng, task.stop)
-            if (found := kernels.fitness(task.matrix.rows, task.prices, trial)) >= fitness:
+            if (found := coverage.fitness(task.matrix.rows, task.prices, trial)) >= fitness:
                 return trial, found
         return child, fitness
 
@@ -169,7 +169,3 @@ class GeneticSearch:
         self._population = [Individual(Factors(w, h), *facts) for w, h, facts in each]
         self._size = len(self._population)
         self.generation, self._improved_at = saved["clock"].tolist()
-
-
-def kernel_rng(rng: np.random.Generator) -> Array:
-    return rng.integers(1 << 63, size=1, dtype=np.uint64)

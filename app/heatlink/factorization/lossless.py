@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from heatlink.arrays import Array
-from heatlink.factorization import concepts, kernels
+from heatlink.factorization import concepts, moves
 from heatlink.factorization.bits import BitMatrix, Factors, Lines, Prices, count, transpose, words
-from heatlink.factorization.genetic import MIN_EFFORT, SHARES, kernel_rng
-from heatlink.factorization.kernels import SPARE
+from heatlink.factorization.chance import kernel_rng
+from heatlink.factorization.genetic import MIN_EFFORT, SHARES
+from heatlink.factorization.moves import SPARE
 from heatlink.factorization.search import Task
 from heatlink.factorization.seeding import GRECOND_BUDGET, allowed_cells
 
@@ -41,10 +42,8 @@ class LosslessSearch:
         concepts.drop_implied(self._allowed, self._across, wanted, stop)
         forced, before, size = Factors.empty(matrix, min(height, width)), -1, 0
         while size > before:
-            before, size = (
-                size,
-                concepts.take_forced(self._allowed, self._across, wanted, forced, size, stop),
-            )
+            before = size
+            size = concepts.take_forced(self._allowed, self._across, wanted, forced, size, stop)
         return forced.take(slice(size)), wanted
 
     def step(self) -> None:
@@ -85,7 +84,7 @@ class LosslessSearch:
         matrix, stop = self._remainder, self.task.stop
         prices = Prices.of(matrix, 1)
         fewer = cover.take(rng.permutation(cover.rank)[1:]).padded(cover.rank - 1 + SPARE)
-        worth = kernels.improve(
+        worth = moves.improve(
             matrix, prices, fewer, fewer, SHARES, MIN_EFFORT, 0.5, kernel_rng(rng), stop
         )
         return fewer.by_area() if worth == prices.reward * count(self._wanted) else cover

@@ -6,7 +6,7 @@ import numpy as np
 
 from heatlink.arrays import Array
 from heatlink.factorization.bits import Factors, pack
-from heatlink.factorization.kernels import fitness
+from heatlink.factorization.coverage import fitness
 from heatlink.factorization.search import Task
 from heatlink.factorization.seeding import SEEDINGS
 

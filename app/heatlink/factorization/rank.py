@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from heatlink.factorization import kernels
+from heatlink.factorization import coverage
 from heatlink.factorization.bits import Factors, count
 from heatlink.factorization.genetic import GeneticSearch
 from heatlink.factorization.search import Task
@@ -70,7 +70,7 @@ class RankSearch:
         """Without the weakest factors, for as long as dropping them shortens the description."""
         length, worth = description_length(self.task, factors), np.empty(factors.rank, np.int64)
         while factors.rank:
-            kernels.survey(self.task.matrix.rows, self.task.prices, factors, worth[: factors.rank])
+            coverage.survey(self.task.matrix.rows, self.task.prices, factors, worth[: factors.rank])
             fewer = factors.take(np.arange(factors.rank) != worth[: factors.rank].argmin())
             if (shorter := description_length(self.task, fewer)) > length:
                 break

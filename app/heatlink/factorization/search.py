@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from heatlink.arrays import Array
-from heatlink.factorization import kernels
+from heatlink.factorization import coverage
 from heatlink.factorization.bits import BitMatrix, Factors, Prices, count
 
 
@@ -35,7 +35,9 @@ class Task:
 
     def errors(self, factors: Factors) -> tuple[int, int]:
         """False positives and false negatives."""
-        hits, misses = kernels.survey(self.matrix.rows, self.prices, factors, np.empty(0, np.int64))
+        hits, misses = coverage.survey(
+            self.matrix.rows, self.prices, factors, np.empty(0, np.int64)
+        )
         return misses, self.ones - hits
 
 

@@ -55,10 +55,8 @@ class Solver:
         )
         if o.generations is None:  # such a run cannot be repeated anyway, so it may fit the machine
             self.task.min_population = cores()
-        self._is_paper, self._is_open = (
-            o.method == "gbmf_paper",
-            not o.time_limit and o.generations is None,
-        )
+        self._is_paper = o.method == "gbmf_paper"
+        self._is_open = not o.time_limit and o.generations is None
         self._time_limit = o.time_limit or (DEFAULT_SECONDS if self._is_open else math.inf)
         default = paper.GENERATIONS if self._is_paper and self._is_open else math.inf
         self._generations = default if o.generations is None else o.generations

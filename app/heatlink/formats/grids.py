@@ -49,10 +49,10 @@ def split(text: str, delimiter: str, strict: bool = True) -> Iterator[Row]:
             line.rstrip("\n").split(separator) if line.strip() else [] for line in io.StringIO(text)
         )
         return
-    reader, number = (
-        csv.reader(io.StringIO(text), delimiter=delimiter, strict=strict, skipinitialspace=True),
-        0,
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, strict=strict, skipinitialspace=True
     )
+    number = 0
     try:
         for row in reader:
             number += 1

@@ -180,10 +180,8 @@ def _read_json(text: str, layout: MatrixLayout) -> Matrix:
     if isinstance(rows[0], dict):
         names = list(dict.fromkeys(chain.from_iterable(rows)))
         checked_shape((len(rows), len(names)), 100 * len(text))
-        rows, settled["header"] = (
-            [names, *([row.get(name, "") for name in names] for row in rows)],
-            True,
-        )
+        rows = [names, *([row.get(name, "") for name in names] for row in rows)]
+        settled["header"] = True
     cells = (["?" if cell is None else grids.as_text(cell) for cell in row] for row in rows)
     matrix = _read_rows(cells, layout.model_copy(update=settled), spaced=False)
     for key, size in zip(("row_labels", "column_labels"), matrix.shape, strict=True):

@@ -49,10 +49,8 @@ class Table:
     def load(self, wanted: Mapping[str, int]) -> None:
         """Create the table `rows`, with these columns and `blank`, in the file's order."""
         chosen = "".join(f"c{index} AS {identifier(name)}, " for name, index in wanted.items())
-        first, every = (
-            next(iter(wanted.values())),
-            ", ".join(f"c{n}" for n in range(len(self.names))),
-        )
+        first = next(iter(wanted.values()))
+        every = ", ".join(f"c{n}" for n in range(len(self.names)))
         blank = f"CASE WHEN c{first} > ' ~' THEN false ELSE trim(concat({every})) = '' END AS blank"
         failures = []
         for source in self.sources:

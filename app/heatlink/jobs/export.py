@@ -6,6 +6,7 @@ import numpy as np
 
 from heatlink.arrays import Array, cores
 from heatlink.datasets.recommender import Recommender
+from heatlink.diffusion.family import uses_rows
 from heatlink.errors import TooLarge
 from heatlink.jobs.attempt import Attempt, packed_arrays
 from heatlink.schemas.recommendations import Options
@@ -21,7 +22,7 @@ def run(attempt: Attempt) -> None:
     users = np.flatnonzero(state.graph.users.degrees)
     if len(users) * lists.options.limit > MAX_ROWS:
         raise TooLarge(f"An export holds at most {MAX_ROWS:,} rows. Lower the limit.")
-    if lists.formula.uses_cache:
+    if uses_rows(lists.formula):
         state.engine.settle(attempt.settings.cache_mb << 20)
     view = state.view()
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from heatlink.arrays import Array
 from heatlink.errors import Invalid
 from heatlink.factorization.bits import BitMatrix
 from heatlink.jobs.attempt import Attempt, packed_arrays
+from heatlink.jobs.solving import Outcome
 from heatlink.store import blobs
 
 
@@ -66,10 +66,9 @@ class LinksMatrix:
     def core(self) -> BitMatrix:
         return BitMatrix.of_pairs((len(self.kept[0]), len(self.kept[1])), *self._in_core()[1])
 
-    def widen(
-        self, members: list[Array], errors: Array
-    ) -> tuple[list[Array], Array, dict[str, Any]]:
-        """The core's factors and wrong cells in terms of the whole matrix, and what names it."""
+    def widen(self, outcome: Outcome) -> None:
+        """Put the core's factors and wrong cells in terms of the whole matrix, labelled by key."""
+        members, errors = outcome.members, outcome.errors
         whole = [np.zeros((len(members[0]), len(keys)), bool) for keys in self.keys]
         for side in range(2):
             whole[side][:, self.kept[side]] = members[side]
@@ -78,9 +77,11 @@ class LinksMatrix:
         missed = np.column_stack(
             (self.ends[0][outside], self.ends[1][outside], np.ones(outside.sum(), np.int32))
         )
-        facts = {
+        outcome.members, outcome.errors = whole, np.concatenate((errors, missed))
+        outcome.summary |= {
             "shape": [len(keys) for keys in self.keys],
             "row_labels": self.keys[0],
             "column_labels": self.keys[1],
+            "error": len(outcome.errors),
+            "false_negatives": outcome.summary["false_negatives"] + len(missed),
         }
-        return whole, np.concatenate((errors, missed)), facts

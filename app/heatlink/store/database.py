@@ -62,10 +62,8 @@ def _alembic_config() -> Config:
 def is_current(conn: Connection) -> bool:
     """Whether the schema is this release's. One from a newer release is refused."""
     scripts = ScriptDirectory.from_config(_alembic_config())
-    found, head = (
-        MigrationContext.configure(conn).get_current_revision(),
-        scripts.get_current_head(),
-    )
+    found = MigrationContext.configure(conn).get_current_revision()
+    head = scripts.get_current_head()
     if found not in {None, *(script.revision for script in scripts.walk_revisions())}:
         raise Invalid(
             f"The database has schema {found}, from a newer Heatlink; this one knows up to {head}. "
