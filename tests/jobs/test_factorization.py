@@ -1,4 +1,5 @@
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -63,8 +64,12 @@ def test_links_outside_the_core_count_as_missed():
     keys, ends = [np.arange(3)] * 2, [np.array([0, 0, 2, 2, 1]), np.array([1, 2, 1, 2, 0])]
     matrix = LinksMatrix(keys, ends, [np.array([0, 2]), np.array([1, 2])])
     assert matrix.core.rows.ones.tolist() == [[3], [3]]
-    members, errors, _ = matrix.widen(
-        [np.array([[1, 1]], bool), np.array([[1, 0]], bool)], np.array([[0, 1, 1], [1, 1, 1]])
+    outcome = SimpleNamespace(
+        members=[np.array([[1, 1]], bool), np.array([[1, 0]], bool)],
+        errors=np.array([[0, 1, 1], [1, 1, 1]]),
+        summary={"false_negatives": 2},
     )
-    assert [side.tolist() for side in members] == [[[1, 0, 1]], [[0, 1, 0]]]
-    assert errors.tolist() == [[0, 2, 1], [2, 2, 1], [1, 0, 1]]
+    matrix.widen(outcome)
+    assert [side.tolist() for side in outcome.members] == [[[1, 0, 1]], [[0, 1, 0]]]
+    assert outcome.errors.tolist() == [[0, 2, 1], [2, 2, 1], [1, 0, 1]]
+    assert (outcome.summary["error"], outcome.summary["false_negatives"]) == (3, 3)
