@@ -18,6 +18,7 @@ from pathlib import Path
 
 from dbos import DBOS, SetWorkflowID
 
+from heatlink.diffusion import warmup
 from heatlink.errors import Problem
 from heatlink.evaluation import trial
 from heatlink.factorization import solver
@@ -54,8 +55,7 @@ class Worker:
         self._repeat(self._enqueue, 0.05)
         self._repeat(self._sweep, 1)
         self._repeat(lambda: auto_tuning.schedule(self.db), 2)
-        for module in (solver, trial):
-            threading.Thread(target=module.compile_kernels, daemon=True).start()
+        threading.Thread(target=_compile_kernels, daemon=True).start()
         logger.info("Worker ready", extra={"fields": {"worker": self.id}})
         self.shutdown.wait()
         DBOS.destroy(workflow_completion_timeout_sec=SHUTDOWN_SECONDS)
@@ -133,6 +133,12 @@ class Worker:
                     self.shutdown.wait(1)
 
         threading.Thread(target=repeat, daemon=True).start()
+
+
+def _compile_kernels() -> None:
+    """Those for lists come last, by when the API process has left them in Numba's cache."""
+    for module in (solver, trial, warmup):
+        module.compile_kernels()
 
 
 def _name(job: jobs.JobRow) -> str:
