@@ -20,7 +20,7 @@ from heatlink import times
 from heatlink.datasets import edits
 from heatlink.datasets.live import LiveDataset
 from heatlink.datasets.recommender import Recommender
-from heatlink.datasets.service import attempt
+from heatlink.datasets.service import run_query
 from heatlink.datasets.state import NEW_SETTINGS
 from heatlink.diffusion import cache, engine, leaders
 from heatlink.diffusion.walk import UNLIMITED
@@ -162,7 +162,7 @@ def test_reads_beside_writes_folds_and_compactions_each_see_one_version(db, monk
         seen = []
         while not done.wait(0.002):
             seen.append(
-                attempt(
+                run_query(
                     live, lambda state, _: (state.version, lists(state, 0.5, USERS[:2])), UNLIMITED
                 )
             )

@@ -15,8 +15,8 @@ from starlette.types import Message, Receive, Scope
 
 from heatlink.api.access import Role
 from heatlink.api.routes import links, recommendations
-from heatlink.api.routing import INLINE_BYTES, Call
-from heatlink.datasets.service import INLINE_BUDGET, attempt
+from heatlink.api.routing import INLINE_BYTES, Call, Route
+from heatlink.datasets.service import INLINE_BUDGET, run_query
 from heatlink.diffusion.chain import OverBudget
 from heatlink.errors import Problem
 from heatlink.schemas.common import check_id
@@ -25,6 +25,11 @@ from heatlink.schemas.recommendations import REPEATABLE, Options
 
 _LIST = re.compile(r"/v1/datasets/([^/]+)/users/([^/]+)/recommendations")
 _LINKS = re.compile(r"/v1/datasets/([^/]+)/links")
+_ROUTES = {
+    route.endpoint: route
+    for route in (*recommendations.router.routes, *links.router.routes)
+    if isinstance(route, Route)
+}
 
 
 def recommend(scope: Scope) -> bytes | None:
@@ -38,10 +43,10 @@ def recommend(scope: Scope) -> bytes | None:
         if live is None or live.state.version < options.min_version:
             return None
         scope["caller"].require(live, user)
-        answer = attempt(live, recommendations.list_for_user(user, options), INLINE_BUDGET)
+        answer = run_query(live, recommendations.list_for_user(user, options), INLINE_BUDGET)
     except (ValueError, Problem, OverBudget):
         return None
-    scope["route"] = recommendations.router.routes[0]
+    scope["route"] = _ROUTES[recommendations.recommend]
     return orjson.dumps(answer)
 
 
@@ -66,7 +71,7 @@ async def add_links(scope: Scope, receive: Receive) -> tuple[bytes | None, Recei
         body = NewLinks.model_validate(from_json(message["body"], allow_inf_nan=False))
     except ValueError:
         return None, replay
-    scope["route"] = links.router.routes[0]
+    scope["route"] = _ROUTES[links.add_links]
     return orjson.dumps(await links.store_links(Call(scope), match[1], body)), replay
 
 

@@ -37,12 +37,9 @@ def worker() -> None:
 
 def compile_kernels() -> None:
     """Compile the kernels now, so that no first start or first job has to."""
-    from heatlink.diffusion import warmup
-    from heatlink.evaluation import trial
-    from heatlink.factorization import solver
+    from heatlink.jobs import worker
 
-    for module in (warmup, trial, solver):
-        module.compile_kernels()
+    worker.compile_kernels()
 
 
 def backup(file: Annotated[Path, typer.Argument(dir_okay=False)]) -> None:

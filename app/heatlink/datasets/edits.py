@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from heatlink.arrays import Array
 from heatlink.datasets.live import LiveDataset
+from heatlink.graph.pairs import item_of, paired
 from heatlink.schemas.datasets import DatasetPatch, ItemFields
 from heatlink.store import erasures, ids, links
 from heatlink.store.log import Edit
@@ -24,12 +26,14 @@ def add_links(edit: Edit, requests: Sequence[LinkRequest]) -> list[int]:
     given = [link for request in requests for link in request]
     user_keys = ids.ensure_keys(edit, users, [link[0] for link in given])
     item_keys = ids.ensure_keys(edit, items, [link[1] for link in given])
-    rows = [(user_keys[user] << 32 | item_keys[item], at, at) for user, item, at in given]
-    new = set(links.add(edit, np.array(rows, np.int64).reshape(-1, 3), first_new_user).tolist())
+    pairs = _paired(given, user_keys, item_keys).tolist()
+    moments = [link[2] for link in given]
+    rows = np.array([pairs, moments, moments], np.int64).T
+    new = set(links.add(edit, rows, first_new_user).tolist())
     counts, start = [], 0
     for request in requests:
         before = len(new)
-        new.difference_update(row[0] for row in rows[start : start + len(request)])
+        new.difference_update(pairs[start : start + len(request)])
         counts.append(before - len(new))
         start += len(request)
     return counts
@@ -38,10 +42,12 @@ def add_links(edit: Edit, requests: Sequence[LinkRequest]) -> list[int]:
 def delete_links(edit: Edit, pairs: Sequence[tuple[str, str]]) -> int:
     user_keys = ids.find_keys(edit, users, {user for user, _ in pairs})
     item_keys = ids.find_keys(edit, items, {item for _, item in pairs})
-    known = [
-        user_keys[u] << 32 | item_keys[i] for u, i in pairs if u in user_keys and i in item_keys
-    ]
-    return links.remove(edit, links.find(edit, np.array(known, np.int64)))
+    known = [(user, item) for user, item in pairs if user in user_keys and item in item_keys]
+    return links.remove(edit, links.find(edit, _paired(known, user_keys, item_keys)))
+
+
+def _paired(given: Sequence[Any], user_keys: dict[str, int], item_keys: dict[str, int]) -> Array:
+    return paired([user_keys[link[0]] for link in given], [item_keys[link[1]] for link in given])
 
 
 def delete_old_links(edit: Edit, user_keys: range, before: int) -> int:
@@ -62,7 +68,7 @@ def delete_item(edit: Edit, dataset: LiveDataset, item: str) -> tuple[int, bool]
     if key is None:
         return 0, True
     holders = state.graph.items.of(key)
-    pairs = holders[:LINKS_PER_STEP].astype(np.int64) << 32 | key
+    pairs = paired(holders[:LINKS_PER_STEP], key)
     removed = links.remove(edit, links.find(edit, pairs))
     if finished := len(holders) <= LINKS_PER_STEP:
         ids.delete_item(edit, key)
@@ -74,9 +80,7 @@ def merge_users(edit: Edit, visitor: str, into: str) -> None:
     if key is not None and visitor != into:
         moved = links.of_users(edit, range(key, key + 1))
         links.remove(edit, moved)
-        moved[:, 0] = (
-            ids.ensure_keys(edit, users, [into])[into] << 32 | moved[:, 0] & links.ITEM_MASK
-        )
+        moved[:, 0] = paired(ids.ensure_keys(edit, users, [into])[into], item_of(moved[:, 0]))
         links.add(edit, moved)
 
 

@@ -2,20 +2,17 @@
 
 import contextlib
 import gc
-import logging
 import threading
 import time
-from collections.abc import Callable
 
 from heatlink import times
 from heatlink.datasets.live import LiveDataset
 from heatlink.datasets.state import NEW_SETTINGS, State
-from heatlink.errors import NotFound, Problem
+from heatlink.errors import NotFound
 from heatlink.settings import Settings
 from heatlink.store import blobs, datasets, jobs, log
 from heatlink.store.database import Database
-
-logger = logging.getLogger(__name__)
+from heatlink.threads import repeat
 
 PRELOADED = 8
 POLL_SECONDS, UPKEEP_SECONDS = 1.0, 0.05
@@ -38,9 +35,12 @@ class Registry:
     def start(self) -> None:
         datasets.create(self.db, "default", NEW_SETTINGS, only_ever_once=True)
         self.sync()
-        self._spawn("follower", self._follow, 0)
-        self._spawn("upkeep", self._keep_up, 0)
-        self._spawn("housekeeper", self._keep_house, min(self._settings.log_retention_seconds, 5))
+        housekeeping = min(self._settings.log_retention_seconds, 5)
+        self._threads = [
+            repeat("follower", self._follow, 0, self._stopping),
+            repeat("upkeep", self._keep_up, 0, self._stopping),
+            repeat("housekeeper", self._keep_house, housekeeping, self._stopping),
+        ]
 
     def stop(self) -> None:
         self._stopping.set()
@@ -94,33 +94,17 @@ class Registry:
         datasets.hide(self.db, self.find(name).key)
         self.refresh()
 
-    def _spawn(self, name: str, step: Callable[[], bool], rest: float) -> None:
-        """Repeat `step`, resting whenever it reports that it found nothing to do."""
-
-        def repeat() -> None:
-            while not self._stopping.is_set():
-                try:
-                    if not step():
-                        self._stopping.wait(rest)
-                except Exception as error:
-                    if not isinstance(error, Problem):
-                        logger.exception("The %s failed, and will try again", name)
-                    self._stopping.wait(POLL_SECONDS)
-
-        self._threads.append(threading.Thread(target=repeat, name=name, daemon=True))
-        self._threads[-1].start()
-
-    def _follow(self) -> bool:
+    def _follow(self) -> None:
         self.db.dialect.wait_for_news(POLL_SECONDS)
         self.sync()
-        return True
 
-    def _keep_up(self) -> bool:
+    def _keep_up(self) -> None:
         if not self._started:
             self._warm_up()
         self._changed.clear()
         # A change is folded in at once, since every query must correct for it until then.
-        return self._maintain() or self._changed.wait(UPKEEP_SECONDS)
+        if not self._maintain():
+            self._changed.wait(UPKEEP_SECONDS)
 
     def _warm_up(self) -> None:
         with self.db.snapshot() as conn:
@@ -144,7 +128,7 @@ class Registry:
         worked = [live.maintain(budget) for (live, _), budget in zip(loaded, budgets, strict=True)]
         return any(worked)
 
-    def _keep_house(self) -> bool:
+    def _keep_house(self) -> None:
         for live, _ in self.loaded():
             if time.monotonic() - live.used_at > 60 * self._settings.idle_minutes:
                 live.unload()
@@ -152,7 +136,6 @@ class Registry:
         jobs.expire(self.db, self._settings.job_retention_days)
         while not self._stopping.wait(0.005) and (blobs.purge(self.db) or datasets.purge(self.db)):
             pass
-        return False
 
 
 def share_budget(total: int, wants: list[int]) -> list[int]:

@@ -122,9 +122,9 @@ class Service:
         """Run `work(state, budget)` here if it is cheap, and otherwise in a thread."""
         await self.state(live, min_version)
         try:
-            return attempt(live, work, INLINE_BUDGET)
+            return run_query(live, work, INLINE_BUDGET)
         except OverBudget:
-            return await self.computing.run(lambda: attempt(live, work, UNLIMITED))
+            return await self.computing.run(lambda: run_query(live, work, UNLIMITED))
 
     async def _shared(self, work: Callable[[], T]) -> T:
         """Run `work` in a thread, or join the run of it that is under way."""
@@ -136,7 +136,7 @@ class Service:
         return result
 
 
-def attempt(live: LiveDataset, work: Callable[[State, int], T], budget: int) -> T:
+def run_query(live: LiveDataset, work: Callable[[State, int], T], budget: int) -> T:
     """Run `work` on the newest state, with its cached rows held still."""
     state = live.state
     if state is None:

@@ -17,6 +17,7 @@ from heatlink.diffusion.engine import Engine
 from heatlink.diffusion.layout import new_stamp
 from heatlink.diffusion.leaders import Leaders
 from heatlink.graph.adjacency import NO_KEYS, Graph, Snapshot
+from heatlink.graph.pairs import ends_of, item_of
 from heatlink.graph.timeline import Timeline, as_events
 from heatlink.store import ids, links, tables
 from heatlink.store.datasets import DatasetRow
@@ -71,7 +72,7 @@ def load(dialect: Dialect, conn: Connection, row: DatasetRow) -> State:
     count = timed = 0
     for part in links.scan(dialect, conn, row, ["last_at"]):
         span = slice(count, count := count + len(part))
-        users[span], items[span] = _ends(part)
+        users[span], items[span] = ends_of(part[:, 0])
         found = _events(part)
         events[timed : timed + len(found)] = found
         timed += len(found)
@@ -145,11 +146,11 @@ def advance(state: State, news: News) -> State:
     engine, timeline, item_count = state.engine, state.timeline, news.shape[1]
     for change in news.changes:
         if len(change.removed):
-            engine.remove(*_ends(change.removed))
+            engine.remove(*ends_of(change.removed[:, 0]))
         if len(change.added) or len(change.users) or len(change.items):
-            engine.add(news.shape, *_ends(change.added))
-    gained = np.concatenate([part for c in news.changes for part in (c.added, c.retimed[:, ::2])])
-    lost = np.concatenate([part for c in news.changes for part in (c.removed, c.retimed[:, :2])])
+            engine.add(news.shape, *ends_of(change.added[:, 0]))
+    gained = np.concatenate([part for change in news.changes for part in change.gained])
+    lost = np.concatenate([part for change in news.changes for part in change.lost])
     risen = timeline.update(
         item_count, _events(gained), _events(lost), news.settings["recent_days"]
     )
@@ -159,16 +160,12 @@ def advance(state: State, news: News) -> State:
     if news.item_keys:
         items = items.updated(item_count, news.item_keys, news.item_ids, news.details)
     leaders = state.leaders.updated(
-        recent, graph.items.degrees, np.append(risen, gained[:, 0] & links.ITEM_MASK)
+        recent, graph.items.degrees, np.append(risen, item_of(gained[:, 0]))
     )
     return State(
         news.version, news.settings, users, items, graph, recent, engine, timeline, leaders
     )
 
 
-def _ends(rows: Array) -> tuple[Array, Array]:
-    return (rows[:, 0] >> 32).astype(np.uint32), rows[:, 0].astype(np.uint32)
-
-
 def _events(rows: Array) -> Array:
-    return as_events(rows[:, 0] & links.ITEM_MASK, rows[:, 1])
+    return as_events(item_of(rows[:, 0]), rows[:, 1])

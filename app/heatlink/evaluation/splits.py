@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from heatlink.arrays import Array
+from heatlink.graph.pairs import paired
 from heatlink.times import NO_TIME, SECOND
 
 DAY = 86_400 * SECOND
@@ -50,7 +51,7 @@ def by_time(links: Links, fraction: float, days: float | None = None) -> Split:
 
 
 def fixed(links: Links, probe: Links) -> Split:
-    leaked = np.isin(_pairs(links), _pairs(probe))
+    leaked = np.isin(paired(links.users, links.items), paired(probe.users, probe.items))
     return Split(links.take(~leaked), probe)
 
 
@@ -69,7 +70,3 @@ def has_history(links: Links, recent_days: float, fraction: float) -> bool:
 
 def returning_users(split: Split) -> int:
     return int(np.isin(np.unique(split.probe.users), split.train.users).sum())
-
-
-def _pairs(links: Links) -> Array:
-    return np.asarray(links.users.astype(np.int64) << 32 | links.items)

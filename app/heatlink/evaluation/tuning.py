@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 
 from heatlink.graph.adjacency import Snapshot
 
-Scoring = dict[str, Any]
-Judge = Callable[[list[Scoring]], list[float]]
+Parameters = dict[str, Any]
+Judge = Callable[[list[Parameters]], list[float]]
 """Scores candidates; higher is better. It raises to end the search."""
 Point = dict[str, float]
 
@@ -48,12 +48,12 @@ def search(algorithm: str, timed: bool, judge: Judge, graph: Snapshot) -> None:
             judge([_with_trend({"algorithm": algorithm, name: value}, trend) for trend in trends])
 
 
-def _with_trend(scoring: Scoring, trend: float) -> Scoring:
+def _with_trend(scoring: Parameters, trend: float) -> Parameters:
     return scoring | {"trend": trend} if trend else scoring
 
 
 def _sweep(
-    base: Scoring, trends: list[float], judge: Judge, lambdas: list[float] = LAMBDAS
+    base: Parameters, trends: list[float], judge: Judge, lambdas: list[float] = LAMBDAS
 ) -> float:
     """The best λ and trend on a grid, then λ in finer steps around it."""
     grid = [_with_trend(base | {"lambda": value}, trend) for trend in trends for value in lambdas]
@@ -74,7 +74,7 @@ def _search_diffusion(trends: list[float], judge: Judge, graph: Snapshot) -> Non
         return _sweep(base | point, trends[::2], judge, LAMBDAS[:21])
 
     def second_order(point: Point) -> float:
-        scoring: Scoring = base | point
+        scoring: Parameters = base | point
         # The second pass is as much stronger than the first as W's largest eigenvalue.
         weight = -scoring.pop("damping") / _largest_eigenvalue(links, point)
         scoring["second_order"] = float(f"{max(weight, -2):.4g}")

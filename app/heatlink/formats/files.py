@@ -59,10 +59,9 @@ def _head(path: Path) -> bytes:
 def _copy(source: IO[bytes] | gzip.GzipFile, target: Path, max_bytes: int, declared: int) -> Path:
     with target.open("wb") as out:
         while chunk := source.read(_CHUNK):
-            if (
-                max(out.tell() + len(chunk), declared if out.tell() > 16 * _CHUNK else 0)
-                > max_bytes
-            ):
+            # A small file is read to its end, since one that is cut short declares any size.
+            is_long = out.tell() > 16 * _CHUNK
+            if out.tell() + len(chunk) > max_bytes or (is_long and declared > max_bytes):
                 raise _too_large(max_bytes)
             out.write(chunk)
     return target

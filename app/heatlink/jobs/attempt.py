@@ -118,3 +118,8 @@ def packed_arrays(**arrays: Array) -> bytes:
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, **arrays)
     return file.getvalue()
+
+
+def unpacked_arrays(data: bytes) -> dict[str, Array]:
+    with np.load(io.BytesIO(data)) as arrays:
+        return dict(arrays)

@@ -49,7 +49,7 @@ def _is_due(conn: Connection, row: DatasetRow) -> bool:
     if tuned and times.now() < tuned.finished_at + (
         REST if tuned.status == "succeeded" else REST_AFTER_FAILURE
     ):
-        return not last and tuned.status == "succeeded"
+        return not last and tuned.status == "succeeded"  # it has just been switched on again
     return not last or not 1 / GROWTH < row.link_count / last["links"] < GROWTH
 
 

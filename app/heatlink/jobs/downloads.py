@@ -1,7 +1,6 @@
 """Files for callers: a job's result, or a dataset's tables. Each is written whole before it is
 sent, so a slow download holds no transaction open."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from heatlink.errors import Conflict, Invalid
 from heatlink.factorization.bits import unpack
 from heatlink.formats import exports
 from heatlink.formats.factors import FactorFiles
+from heatlink.jobs.attempt import unpacked_arrays
 from heatlink.schemas.imports import TableExport
 from heatlink.schemas.jobs import ResultForm
 from heatlink.store import blobs, datasets, ids, links, tables
@@ -85,8 +85,7 @@ def _write_factorization(
 
 
 def _arrays(db: Database, job: JobRow, name: str) -> dict[str, Any]:
-    with np.load(io.BytesIO(blobs.read(db, job.id, name))) as arrays:
-        return dict(arrays)
+    return unpacked_arrays(blobs.read(db, job.id, name))
 
 
 def _names(conn: Connection, row: DatasetRow) -> exports.Names:

@@ -11,7 +11,7 @@ from heatlink.errors import Invalid
 from heatlink.evaluation import splits
 from heatlink.evaluation.splits import Links, Split
 from heatlink.evaluation.trial import Trial
-from heatlink.graph.adjacency import as_keys
+from heatlink.graph.pairs import ends_of
 from heatlink.jobs.attempt import Attempt
 from heatlink.schemas.evaluations import SplitOptions
 from heatlink.store import datasets, ids, links, tables
@@ -87,7 +87,7 @@ class Holdout:
         pairs, first, last = np.concatenate(
             [np.empty((0, 3), np.int64), *map(links.merge_repeats, parts)]
         ).T
-        return Links(as_keys(pairs >> 32), as_keys(pairs & links.ITEM_MASK), first, last)
+        return Links(*ends_of(pairs), first, last)
 
     def _fixed_probe(self, conn: Connection) -> Links:
         """The other dataset's links under this one's keys. Ids that are new here get new keys."""

@@ -12,6 +12,7 @@ from heatlink.formats.items import Items, read_items
 from heatlink.formats.links import Links, read_links
 from heatlink.formats.sql import session
 from heatlink.formats.tables import open_table
+from heatlink.graph.pairs import paired
 from heatlink.jobs.attempt import Attempt, as_json
 from heatlink.schemas.imports import ImportOptions
 from heatlink.store import blobs, erasures, ids, links, log, tables
@@ -46,15 +47,20 @@ def run(attempt: Attempt) -> None:
     result = summary | {"added": 0, "existing": 0, "position": 0}
     result = orjson.loads(attempt.saved(blobs.RESULT) or as_json(result))
     if options.dry_run:
-        _write_in_steps(attempt, 0, lambda *step: 0, result)
+        _save(attempt, result)
     elif isinstance(found, Links):
         writer = _LinkWriter(attempt.job.id, found)
         if not result["position"]:
-            _write_in_steps(attempt, 0, writer.write, result)  # so that a cancellation has a result
+            _save(attempt, result)  # so that a cancellation has a result
             writer.create_items(attempt)
         _write_in_steps(attempt, len(found.users), writer.write, result)
     else:
         _write_in_steps(attempt, len(found), _item_writer(found), result)
+
+
+def _save(attempt: Attempt, result: dict[str, Any]) -> None:
+    """The result before any row is written."""
+    _write_in_steps(attempt, 0, lambda *step: 0, result)
 
 
 def _write_in_steps(attempt: Attempt, total: int, write: Write, result: dict[str, Any]) -> None:
@@ -117,7 +123,7 @@ class _LinkWriter:
         user_keys = _keys(edit, tables.users, found.user_ids, users[is_first])[
             np.cumsum(is_first) - 1
         ]
-        pairs = user_keys << 32 | self._keys_of_items(edit, found.items[rows])
+        pairs = paired(user_keys, self._keys_of_items(edit, found.items[rows]))
         added = links.add(
             edit, np.column_stack((pairs, found.first[rows], found.last[rows])), first_new_user
         )

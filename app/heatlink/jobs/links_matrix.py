@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from heatlink.arrays import Array
 from heatlink.errors import Invalid
 from heatlink.factorization.bits import BitMatrix
-from heatlink.jobs.attempt import Attempt, packed_arrays
+from heatlink.jobs.attempt import Attempt, packed_arrays, unpacked_arrays
 from heatlink.jobs.solving import Outcome
 from heatlink.store import blobs
 
@@ -30,8 +29,8 @@ class LinksMatrix:
     def of(cls, attempt: Attempt, max_cells: int, resumed: bool) -> LinksMatrix:
         # Stored, so that a resumed search sees the links that it began with.
         if resumed:
-            with np.load(io.BytesIO(attempt.saved(blobs.UPLOAD))) as arrays:
-                pairs = arrays["users"], arrays["items"]
+            arrays = unpacked_arrays(attempt.saved(blobs.UPLOAD))
+            pairs = arrays["users"], arrays["items"]
         else:
             pairs = attempt.dataset().graph.pairs()
             attempt.store(blobs.UPLOAD, packed_arrays(users=pairs[0], items=pairs[1]))

@@ -11,7 +11,7 @@ from heatlink.diffusion.family import formula_of
 from heatlink.errors import Invalid
 from heatlink.evaluation import tuning
 from heatlink.evaluation.trial import compile_kernels
-from heatlink.evaluation.tuning import Scoring
+from heatlink.evaluation.tuning import Parameters
 from heatlink.jobs import auto_tuning
 from heatlink.jobs.attempt import Attempt
 from heatlink.jobs.holdout import Holdout
@@ -46,11 +46,11 @@ class Jury:
         if self.size < 2:
             raise Invalid("Tuning needs at least two users with links on both sides of the split.")
         self.sign = -1 if options.metric == "ranking_score" else 1
-        self.record: list[tuple[Scoring, float]] = []
+        self.record: list[tuple[Parameters, float]] = []
         compile_kernels()  # before the clock starts
         self._began = time.monotonic()
 
-    def by_user(self, candidates: list[Scoring], among: Array, timed: bool = False) -> Array:
+    def by_user(self, candidates: list[Parameters], among: Array, timed: bool = False) -> Array:
         """Candidates × users: the metric for each user in `among`, averaged over their runs."""
         options, formulas = self._options, [formula_of(candidate) for candidate in candidates]
         people = np.unique(np.concatenate([users[among[users]] for _, users in self._trials]))
@@ -72,7 +72,7 @@ class Jury:
                 counts[people.searchsorted(users)] += 1
         return totals / counts
 
-    def judge(self, candidates: list[Scoring]) -> list[float]:
+    def judge(self, candidates: list[Parameters]) -> list[float]:
         """The first candidates are always scored in full, so that there is a winner."""
         scores = (
             self.by_user(candidates, ~self.reporting, timed=bool(self.record)).mean(axis=1).tolist()
@@ -97,6 +97,7 @@ def run(attempt: Attempt) -> None:
     reason = f"Adopted from a tuning: {figure} was {score:.4f}, against {default_score:.4f} before."
     changes: dict[str, Any] = {"defaults": best, "auto_tune": False} if options.adopt else {}
     if is_auto:
+        # By all users: the reporting fifth alone is often too few to show a real gain.
         is_better, reason = auto_tuning.verdict(
             best, rivals[1], jury.by_user(rivals, np.ones_like(jury.reporting)), figure
         )

@@ -13,7 +13,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from dbos import DBOS, SetWorkflowID
@@ -28,6 +28,7 @@ from heatlink.logs import configure_logging
 from heatlink.settings import Settings
 from heatlink.store import jobs
 from heatlink.store.database import Database
+from heatlink.threads import repeat
 
 logger = logging.getLogger("heatlink.jobs")
 
@@ -50,12 +51,12 @@ class Worker:
     def run(self) -> None:
         self.db.migrate()
         jobs.beat(self.db, self.id)
-        self._repeat(self._beat, self.settings.worker_timeout_seconds / 5)
+        repeat("heartbeat", self._beat, self.settings.worker_timeout_seconds / 5, self.shutdown)
         self._launch()
-        self._repeat(self._enqueue, 0.05)
-        self._repeat(self._sweep, 1)
-        self._repeat(lambda: auto_tuning.schedule(self.db), 2)
-        threading.Thread(target=_compile_kernels, daemon=True).start()
+        repeat("dispatcher", self._enqueue, 0.05, self.shutdown)
+        repeat("sweeper", self._sweep, 1, self.shutdown)
+        repeat("tuning scheduler", lambda: auto_tuning.schedule(self.db), 2, self.shutdown)
+        threading.Thread(target=compile_kernels, daemon=True).start()
         logger.info("Worker ready", extra={"fields": {"worker": self.id}})
         self.shutdown.wait()
         DBOS.destroy(workflow_completion_timeout_sec=SHUTDOWN_SECONDS)
@@ -122,20 +123,8 @@ class Worker:
             DBOS.delete_workflows(names)
         self._enqueued = set()  # DBOS may have lost some; enqueueing twice does nothing
 
-    def _repeat(self, step: Callable[[], None], seconds: float) -> None:
-        def repeat() -> None:
-            while not self.shutdown.wait(seconds):
-                try:
-                    step()
-                except Exception as error:
-                    if not (isinstance(error, Problem) or self.shutdown.is_set()):
-                        logger.warning("The worker's upkeep failed, and will try again: %r", error)
-                    self.shutdown.wait(1)
 
-        threading.Thread(target=repeat, daemon=True).start()
-
-
-def _compile_kernels() -> None:
+def compile_kernels() -> None:
     """Those for lists come last, by when the API process has left them in Numba's cache."""
     for module in (solver, trial, warmup):
         module.compile_kernels()

@@ -4,6 +4,7 @@ import hashlib
 
 from sqlalchemy import Connection, delete, insert, select
 
+from heatlink.schemas.jobs import UNFINISHED
 from heatlink.store.log import Edit
 from heatlink.store.tables import erasures, jobs
 
@@ -14,7 +15,7 @@ def digest(job: str, user: str) -> str:
 
 def remember(edit: Edit, user: str) -> None:
     unfinished = select(jobs.c.id).where(
-        jobs.c.status.in_(["queued", "running"]),
+        jobs.c.status.in_(UNFINISHED),
         jobs.c.kind == "import",
         jobs.c.dataset == edit.dataset,
     )

@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from heatlink.arrays import Array
+from heatlink.graph.pairs import item_of, paired, user_of
 from heatlink.store import ids
 from heatlink.store.datasets import DatasetRow
 from heatlink.store.dialect import Dialect
@@ -15,7 +16,7 @@ from heatlink.store.tables import items, links, users
 from heatlink.times import NO_TIME
 
 BOTH_TIMES = ("first_at", "last_at")
-ITEM_MASK = 0xFFFFFFFF
+AS_LOGGED = slice(None, None, 2)  # a link's pair and last time
 _NEVER = np.iinfo(np.int64).max
 
 
@@ -36,7 +37,7 @@ def add(edit: Edit, rows: Array, first_new_user: int = 1 << 30) -> Array:
     Users from the key `first_new_user` on are known to have no links yet.
     """
     rows = merge_repeats(rows)
-    possible = rows[: rows[:, 0].searchsorted(first_new_user << 32), 0]
+    possible = rows[: rows[:, 0].searchsorted(paired(first_new_user, 0)), 0]
     stored = (
         edit.dialect.find_links(edit.conn, edit.dataset, possible) if len(possible) else rows[:0]
     )
@@ -50,9 +51,9 @@ def add(edit: Edit, rows: Array, first_new_user: int = 1 << 30) -> Array:
         written = np.concatenate((new, widened))
         if len(stored):
             edit.dialect.delete_links(edit.conn, edit.dataset, stored[:, 0])
-            edit.record("retimed", np.column_stack((stored[:, ::2], widened[:, 2])))
+            edit.record("retimed", np.column_stack((stored[:, AS_LOGGED], widened[:, 2])))
     insert(edit.dialect, edit.conn, edit.dataset, written)
-    edit.record("added", new[:, ::2])
+    edit.record("added", new[:, AS_LOGGED])
     edit.link_count += len(new)
     return new[:, 0]
 
@@ -61,7 +62,7 @@ def insert(dialect: Dialect, conn: Connection, dataset: int, rows: Array) -> Non
     untimed = rows[:, 2] == NO_TIME
     for part in (rows[untimed, :1], rows[~untimed]):
         if len(part):
-            columns = np.column_stack((part[:, 0] >> 32, part[:, 0] & ITEM_MASK, part[:, 1:]))
+            columns = np.column_stack((user_of(part[:, 0]), item_of(part[:, 0]), part[:, 1:]))
             dialect.insert_links(conn, dataset, columns)
 
 
@@ -77,9 +78,9 @@ def remove(edit: Edit, stored: Array) -> int:
     """Delete links that were just read in this transaction, and return their number."""
     if len(stored):
         edit.dialect.delete_links(edit.conn, edit.dataset, stored[:, 0])
-        edit.record("removed", stored[:, ::2])
+        edit.record("removed", stored[:, AS_LOGGED])
         edit.link_count -= len(stored)
-        ids.delete_unlinked_users(edit, np.unique(stored[:, 0] >> 32).tolist())
+        ids.delete_unlinked_users(edit, np.unique(user_of(stored[:, 0])).tolist())
     return len(stored)
 
 

@@ -28,6 +28,16 @@ class Change(NamedTuple):
     items: Array
     """Keys whose row in `items` was made, changed or deleted."""
 
+    @property
+    def gained(self) -> tuple[Array, Array]:
+        """Rows of (pair, last time) that hold from this change on."""
+        return self.added, self.retimed[:, ::2]
+
+    @property
+    def lost(self) -> tuple[Array, Array]:
+        """Rows of (pair, last time) that held until this change."""
+        return self.removed, self.retimed[:, :2]
+
 
 _SHAPES = [(-1, 2), (-1, 2), (-1, 3), (-1,), (-1,)]
 

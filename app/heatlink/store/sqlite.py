@@ -14,6 +14,7 @@ import numpy as np
 from sqlalchemy import URL, Connection, Table, create_engine, event
 
 from heatlink.arrays import Array
+from heatlink.graph.pairs import ends_of, paired
 from heatlink.store.dialect import ENGINE_OPTIONS, PAIR, Dialect, as_json, link_columns, or_no_time
 
 
@@ -149,7 +150,7 @@ class Sqlite(Dialect):
             f"SELECT {_joined(names)} FROM by_user"
         )
         keys, degrees, items, *rest = _columns(conn, sql, dataset, users.start, users.stop)
-        return np.column_stack((np.repeat(keys << 32, degrees) | items, *rest))
+        return np.column_stack((paired(np.repeat(keys, degrees), items), *rest))
 
     def insert_links(self, conn: Connection, dataset: int, rows: Array) -> None:
         width = rows.shape[1]
@@ -163,7 +164,9 @@ class Sqlite(Dialect):
 
     def delete_links(self, conn: Connection, dataset: int, pairs: Array) -> None:
         sql = "DELETE FROM links WHERE dataset = ? AND user_key = ? AND item_key = ?"
-        conn.exec_driver_sql(sql, [(dataset, p >> 32, p & 0xFFFFFFFF) for p in pairs.tolist()])
+        conn.exec_driver_sql(
+            sql, [(dataset, *link) for link in np.column_stack(ends_of(pairs)).tolist()]
+        )
 
     def close(self) -> None:
         super().close()

@@ -60,7 +60,7 @@ async def get_job(call: Call, id: JobId, wait: Annotated[Wait, Query()]) -> Any:
 async def get_result(call: Call, id: JobId, form: Annotated[ResultForm, Query()]) -> Response:
     """What the job made. 409 while there is none."""
     job = await _ended(call, id, 0)
-    await shown(call, job)
+    await _hear_of(call, job)
     name = f"{form.part or job.kind}-{job.id[:8]}"
     return await file_response(
         call, name, lambda path: downloads.write_result(call.service.db, job, form, path)
@@ -80,12 +80,16 @@ async def delete_job(call: Call, id: JobId) -> None:
     await call.service.blocking.run(lambda: jobs.discard(call.service.db, id))
 
 
-async def shown(call: Call, job: JobRow) -> dict[str, Any]:
+async def _hear_of(call: Call, job: JobRow) -> None:
     """A job is reported as ended only once this process has applied what it wrote."""
     if job.version and job.status not in UNFINISHED:
         with contextlib.suppress(NotFound):
             live = await call.service.find(job.dataset_name)
             live.heard_of = max(live.heard_of, job.version)
+
+
+async def shown(call: Call, job: JobRow) -> dict[str, Any]:
+    await _hear_of(call, job)
     moments = {
         name: times.from_micros(getattr(job, name))
         for name in ("created_at", "started_at", "finished_at")
