@@ -90,3 +90,17 @@ def test_a_visitor_merges_into_a_user(dataset):
     x, _ = dataset.get("/users/ann/links")["links"]
     assert (x["first_at"][:4], x["last_at"][:4]) == ("2020", "2021")
     assert dataset.get("/users")["users"] == [{"id": "ann", "degree": 2}]
+
+
+@pytest.mark.parametrize("given", [1706702400, "1706702400", 1706702400000, "2024-01-31T12:00"])
+def test_a_time_may_be_unix_seconds_or_milliseconds(dataset, given):
+    dataset.add([("ann", "x", given)])
+    assert dataset.get("/users/ann/links")["links"][0]["last_at"] == "2024-01-31T12:00:00Z"
+
+
+@pytest.mark.parametrize("given", ["20240131", 20240131, 202401311200, 4.5, 0])
+def test_a_compact_date_or_a_rating_never_passes_as_a_time(dataset, given):
+    link = {"user": "ann", "item": "x", "timestamp": given}
+    response = dataset.request("POST", "/links", json={"links": [link]})
+    assert (response.status_code, "Unix time" in response.text) == (422, True)
+    assert dataset.add([("ann", "x", "1975-01-31T00:00:00Z")])["added"] == 1

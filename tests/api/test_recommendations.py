@@ -141,11 +141,26 @@ def test_explanations_and_attributes(dataset):
     assert (best["id"], best["attributes"], best["categories"]) == ("z", {"price": 2}, [])
 
 
-def test_a_version_that_never_comes_is_a_503(shop):
+@pytest.mark.parametrize("path", [LIST, "/degrees", "/users/u1/links"])
+def test_a_version_that_never_comes_is_a_503(shop, path):
     version = shop.get()["version"]
-    assert shop.get(LIST, min_version=version)["version"] == version
-    response = shop.request("GET", LIST, params={"min_version": version + 1})
+    assert shop.get(path, min_version=version) == shop.get(path)
+    response = shop.request("GET", path, params={"min_version": version + 1})
     assert (response.status_code, response.headers["retry-after"]) == (503, "1")
+
+
+def test_a_large_batch_comes_whole_and_one_past_the_limit_is_refused(shop):
+    shop.post(
+        "/items", items=[{"id": f"i{n}", "attributes": {"a": "x" * 15_000}} for n in range(60)]
+    )
+    results = shop.post("/recommendations/batch", users=["u1"] * 20, with_attributes=True)[
+        "results"
+    ]
+    assert results == [{"user": "u1", "items": shop.get(LIST, with_attributes=True)["items"]}] * 20
+    assert shop.post("/recommendations/batch", users=[])["results"] == []
+    too_many = {"users": ["u1"] * 1000, "with_attributes": True}
+    response = shop.request("POST", "/recommendations/batch", json=too_many)
+    assert (response.status_code, "Split the batch" in response.text) == (413, True)
 
 
 def test_movielens_posted_link_by_link_is_served_exactly(dataset, data):

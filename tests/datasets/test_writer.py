@@ -5,7 +5,7 @@ import pytest
 
 from heatlink.datasets import writer
 from heatlink.datasets.registry import Registry, share_budget
-from heatlink.errors import Overloaded
+from heatlink.errors import Overloaded, Unavailable
 from heatlink.settings import Settings
 
 
@@ -55,3 +55,15 @@ def test_a_full_queue_refuses_further_writes(db, monkeypatch):
 )
 def test_datasets_share_one_cache_budget(wants, shares):
     assert share_budget(100, wants) == shares
+
+
+def test_an_outage_is_waited_out_once_for_all_waiting_requests(db, monkeypatch):
+    tried = []
+
+    def fail(edit, requests):
+        tried.append(len(requests))
+        raise ValueError if len(requests) > 1 else Unavailable("down")
+
+    monkeypatch.setattr(writer.edits, "add_links", fail)
+    outcomes, _ = behind_a_slow_write(db, [[(user, "x", 0)] for user in "abc"])
+    assert (tried, [type(outcome) for outcome in outcomes]) == ([3, 1], [Unavailable] * 3)

@@ -45,6 +45,8 @@ def test_results_come_labelled_in_every_form_and_inert_in_spreadsheets(api):
     assert len(Image.open(io.BytesIO(api.result(found.job, "png"))).getcolors()) == 3
     with pytest.raises(ApiError, match="Set part"):
         api.result(found.job, "csv")
+    with pytest.raises(ApiError, match="Drop part"):
+        api.result(found.job, "png", "errors")
 
 
 def test_a_datasets_taste_groups_name_its_users_until_they_are_erased(api):

@@ -67,6 +67,16 @@ def test_a_long_factorization_holds_up_no_short_job_and_keeps_its_best_when_canc
     assert (result["stopped_by"], len(result["factors"])) == ("cancelled", 14)
 
 
+def test_a_small_factorization_that_proves_long_makes_way_for_quick_jobs(sqlite_url):
+    with Server(sqlite_url, workers=1) as server, server.api() as api:
+        job = api.submit("factorization", MATRIX, rank=14, population=200, generations=1000)
+        eventually(lambda: api.job(job.id).status == "running")
+        assert api.import_file(b"user,item\na,x\n", dry_run=True).rows_read == 1
+        moved_at = generation(api, job)
+        eventually(lambda: generation(api, job) > moved_at)
+        assert api.job(job.id).progress.model_extra["seconds"] > 15
+
+
 def test_the_queue_is_bounded_and_old_jobs_expire(url):
     with Server(
         url, max_queued_jobs=2, job_retention_days=1e-6, log_retention_seconds=0.2

@@ -90,17 +90,20 @@ class Writer:
 
     def _serve(self) -> None:
         while batch := self._batches.get():
-            groups = _grouped(batch)
-            for position, group in enumerate(groups):
-                if outage := self._commit(group):
-                    # Each further group would wait out the same timeout.
-                    rest = [write for later in groups[position + 1 :] for write in later]
-                    self._answer(rest, [outage] * len(rest))
-                    break
+            self._commit_each(_grouped(batch))
             # Callers who came together tend to return together, and may then share a commit again.
             delay = GATHERING if len(batch) > 2 else 0
             self._loop.call_soon_threadsafe(self._loop.call_later, delay, self._hand_over)
             self._idle.set()
+
+    def _commit_each(self, groups: list[list[_Write]]) -> Unavailable | None:
+        for position, group in enumerate(groups):
+            if outage := self._commit(group):
+                # Each further group would wait out the same timeout.
+                rest = [write for later in groups[position + 1 :] for write in later]
+                self._answer(rest, [outage] * len(rest))
+                return outage
+        return None
 
     def _commit(self, group: list[_Write]) -> Unavailable | None:
         dataset, work = group[0].dataset, group[0].work
@@ -115,10 +118,8 @@ class Writer:
             if len(group) == 1 or committed or isinstance(error, Unavailable | NotFound):
                 self._answer(group, [error] * len(group))
                 return error if isinstance(error, Unavailable) else None
-            for write in group:  # each succeeds or fails alone
-                self._commit([write])
-        else:
-            self._answer(group, [(result, edit.version) for result in results])
+            return self._commit_each([[write] for write in group])  # each succeeds or fails alone
+        self._answer(group, [(result, edit.version) for result in results])
         return None
 
     def _answer(self, group: list[_Write], outcomes: Sequence[Any]) -> None:

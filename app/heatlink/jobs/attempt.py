@@ -93,18 +93,28 @@ class Attempt:
     def saved(self, name: str) -> bytes:
         return blobs.read(self.db, self.job.id, name)
 
+    def last_checkpoint(self) -> bytes:
+        return self.saved(self.saved(blobs.CHECKPOINT).decode())
+
     def checkpoint(self, data: bytes) -> None:
+        """The last one stands until this one is whole."""
+        first, second = blobs.CHECKPOINT_SLOTS
+        slot = second if self.saved(blobs.CHECKPOINT).decode() == first else first
+        self.store(slot, data)
         with self.writing(crashes=0) as conn:
-            blobs.put(conn, self.job.id, blobs.CHECKPOINT, data)
+            blobs.put(conn, self.job.id, blobs.CHECKPOINT, slot.encode())
 
     def store(self, name: str, data: bytes) -> None:
         """Keep a part of the result. Nobody reads it until the job has ended."""
-        with self.writing() as conn:
-            blobs.put(conn, self.job.id, name, data[: blobs.CHUNK])
-        for position in range(1, -(-len(data) // blobs.CHUNK)):
+        for position in blobs.positions(data):
             with self.writing() as conn:
-                chunk = data[position * blobs.CHUNK : (position + 1) * blobs.CHUNK]
-                blobs.append(conn, self.job.id, name, position, chunk)
+                blobs.put_chunk(conn, self.job.id, name, data, position)
+
+    def move_to(self, queue: str) -> None:
+        """Stop, to resume from the last checkpoint in another queue."""
+        with self.writing(queue=queue):
+            pass
+        self.stop(cancelled=False)
 
     def store_result(self, result: dict[str, Any]) -> None:
         self.store(blobs.RESULT, as_json(result))

@@ -67,6 +67,8 @@ def _write_factorization(
     db: Database, job: JobRow, summary: dict[str, Any], form: str, part: str | None, path: Path
 ) -> None:
     if form == "png":
+        if part:
+            raise Invalid("The picture shows the whole result. Drop part, or choose csv.")
         path.write_bytes(blobs.read(db, job.id, blobs.PICTURE))
         return
     if job.dataset is not None:  # the stored labels are keys, so an erased user has none

@@ -9,6 +9,7 @@ from heatlink.formats.matrix import MAX_CELLS
 from heatlink.jobs.attempt import Attempt, Stopped, packed_arrays
 from heatlink.jobs.links_matrix import LinksMatrix
 from heatlink.jobs.solving import Outcome, new_solver, packed
+from heatlink.jobs.submission import QUICK_SECONDS
 from heatlink.schemas.factorizations import FactorizationOptions, MatrixLayout
 from heatlink.store import blobs
 
@@ -17,7 +18,7 @@ CHECKPOINT_SECONDS = 3
 
 def run(attempt: Attempt) -> None:
     given = attempt.options(FactorizationOptions)
-    checkpoint = attempt.saved(blobs.CHECKPOINT)
+    checkpoint = attempt.last_checkpoint()
     attempt.keeps_result = bool(checkpoint)
     attempt.report(attempt.progress["fraction"], stage="reading")
     if attempt.job.dataset is None:
@@ -46,6 +47,7 @@ def run(attempt: Attempt) -> None:
 
 def _search(attempt: Attempt, solver: Solver, checkpoint: bytes) -> str:
     saved_at = time.monotonic()
+    is_presumed_quick = attempt.job.queue == "quick" and not solver.options.time_limit
 
     def after_a_generation() -> None:
         nonlocal saved_at
@@ -57,6 +59,8 @@ def _search(attempt: Attempt, solver: Solver, checkpoint: bytes) -> str:
         if time.monotonic() > saved_at + CHECKPOINT_SECONDS:
             attempt.checkpoint(solver.checkpoint())
             saved_at = time.monotonic()
+            if is_presumed_quick and solver.seconds > QUICK_SECONDS:
+                attempt.move_to("search")
 
     attempt.interrupt, attempt.keeps_result = solver.interrupt, True
     if attempt.stopping.is_set():

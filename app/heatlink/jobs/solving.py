@@ -7,7 +7,7 @@ from typing import Any
 from PIL import Image
 
 from heatlink.errors import TooLarge
-from heatlink.factorization import report
+from heatlink.factorization import genetic, paper, rank, report
 from heatlink.factorization.bits import BitMatrix, Factors, unpack, words
 from heatlink.factorization.solver import Options, Solver
 from heatlink.formats.matrix import Matrix
@@ -32,13 +32,14 @@ def new_solver(matrix: BitMatrix, given: FactorizationOptions, seed: int) -> Sol
             f"lossless takes up to {MAX_LOSSLESS_CELLS:,} cells, not {height:,} × {width:,}."
             " Give a rank."
         )
-    each = 8 * (options.rank or 256) * (words(height) + words(width))
-    if (
-        each * (options.population or (50 if options.method == "gbmf_paper" else 4))
-        > MAX_POPULATION_BYTES
-    ):
+    bytes_each = 8 * (options.rank or rank.MAX_RANK) * (words(height) + words(width))
+    fitting = MAX_POPULATION_BYTES // bytes_each
+    usual = paper.POPULATION if options.method == "gbmf_paper" else genetic.POPULATION_IF_LARGE
+    if (options.population or usual) > fitting:
         raise TooLarge("The population would not fit in 512 MB. Lower the rank or the population.")
-    return Solver(matrix, options)
+    solver = Solver(matrix, options)
+    solver.task.min_population = min(solver.task.min_population, fitting)
+    return solver
 
 
 class Outcome:

@@ -1,18 +1,18 @@
 """Ids, times, paging and problems."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
     PlainValidator,
     StringConstraints,
     WithJsonSchema,
+    WrapValidator,
 )
 
 from heatlink import times
@@ -37,7 +37,14 @@ def check_id(value: object) -> str:
     return value
 
 
-def _check_time(moment: datetime) -> datetime:
+def _check_time(value: object, parse: Callable[[object], datetime]) -> datetime:
+    moment = parse(value)
+    # A rating, a year or a date like 20240131 would otherwise pass as a time in the 1970s.
+    if moment.year < 1980 and "-" not in str(value)[1:]:
+        raise ValueError(
+            "a number is read as Unix time, and must lie in 1980 or later; "
+            "write a time such as 2024-01-31T12:00:00Z"
+        )
     if not times.EARLIEST <= times.to_micros(moment) < times.LATEST:
         raise ValueError("a time must lie in the years 1900 to 2169")
     return moment
@@ -48,7 +55,7 @@ Id = Annotated[
     str, PlainValidator(check_id), WithJsonSchema({"anyOf": [_ID_TEXT, {"type": "integer"}]})
 ]
 TextId = Annotated[str, PlainValidator(check_id), WithJsonSchema(_ID_TEXT)]
-Time = Annotated[datetime, AfterValidator(_check_time)]
+Time = Annotated[datetime, WrapValidator(_check_time)]
 Text = Annotated[str, StringConstraints(max_length=2000, pattern=r"^[^\x00]*$")]
 DatasetName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 
@@ -87,7 +94,11 @@ class Fresh(Input):
     """Waits until this process has reached that version, or answers 503."""
 
 
-class Search(KeyPaging, Fresh):
+class FreshPaging(KeyPaging, Fresh):
+    pass
+
+
+class Search(FreshPaging):
     q: Text = ""
     """Text to find in the id or title, in any case. An exact id comes first."""
 

@@ -18,7 +18,7 @@ class FactorizationOptions(Input):
     """Seconds of search. With neither this nor `generations`, it ends on stalling or in 120 s."""
     generations: int | None = Field(None, ge=0, le=10_000_000)
     seed: int | None = Field(None, ge=0, lt=1 << 53)
-    """With `generations`, gives the same result on any number of cores."""
+    """With `generations` and no `time_limit`, gives the same result on any number of cores."""
     method: Literal["gbmf", "gbmf_paper"] = "gbmf"
     """`gbmf_paper` is the paper's algorithm as printed, with no local search."""
     init: Literal["cas", "random"] = "cas"

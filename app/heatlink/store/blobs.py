@@ -13,6 +13,8 @@ from heatlink.store.tables import blobs, jobs
 CHUNK = 1 << 20
 UPLOAD, CHECKPOINT, RESULT, PREVIEW = "upload", "checkpoint", "result", "preview"
 FACTORS, ERRORS, PICTURE, LISTS = "factors", "errors", "picture", "lists"
+CHECKPOINT_SLOTS = ("checkpoint-a", "checkpoint-b")
+"""They take turns, and CHECKPOINT holds the name of the one that is whole."""
 PREVIEW_LIFE = 23 * 3600 * times.SECOND
 
 
@@ -20,15 +22,22 @@ def append(conn: Connection, job: str, name: str, position: int, data: bytes) ->
     conn.execute(insert(blobs), {"job": job, "name": name, "position": position, "data": data})
 
 
-def clear(conn: Connection, job: str, name: str) -> None:
-    conn.execute(delete(blobs).where(blobs.c.job == job, blobs.c.name == name))
-
-
 def put(conn: Connection, job: str, name: str, data: bytes) -> None:
     """Replace a small blob within one transaction."""
-    clear(conn, job, name)
-    for position, start in enumerate(range(0, len(data), CHUNK)):
-        append(conn, job, name, position, data[start : start + CHUNK])
+    for position in positions(data):
+        put_chunk(conn, job, name, data, position)
+
+
+def positions(data: bytes) -> range:
+    return range(max(-(-len(data) // CHUNK), 1))
+
+
+def put_chunk(conn: Connection, job: str, name: str, data: bytes, position: int) -> None:
+    """One step of replacing a blob with `data`. The last drops what a longer one has left."""
+    is_last = position == positions(data)[-1]
+    replaced = blobs.c.position >= position if is_last else blobs.c.position == position
+    conn.execute(delete(blobs).where(blobs.c.job == job, blobs.c.name == name, replaced))
+    append(conn, job, name, position, data[position * CHUNK : (position + 1) * CHUNK])
 
 
 def chunks(db: Database, job: str, name: str) -> Iterator[bytes]:
@@ -51,7 +60,7 @@ def purge(db: Database) -> bool:
     spent = (
         jobs.c.id.is_(None)
         | (
-            blobs.c.name.in_([UPLOAD, CHECKPOINT])
+            blobs.c.name.in_([UPLOAD, CHECKPOINT, *CHECKPOINT_SLOTS])
             & jobs.c.status.not_in([*UNFINISHED, "uploading"])
         )
         | ((blobs.c.name == PREVIEW) & (jobs.c.finished_at < times.now() - PREVIEW_LIFE))

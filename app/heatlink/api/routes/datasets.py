@@ -62,9 +62,9 @@ async def delete_dataset(call: Call, dataset: Name) -> None:
 
 
 @router.get("/{dataset}/degrees", response_model=Degrees)
-async def get_degrees(call: Call, dataset: Name) -> Any:
+async def get_degrees(call: Call, dataset: Name, fresh: Annotated[Fresh, Query()]) -> Any:
     """How many users and items have 1, 2 to 3, 4 to 7, … links."""
-    state = await call.state_of(dataset)
+    state = await call.state_of(dataset, fresh.min_version)
     return await call.service.computing.run(lambda: browse.degrees(state))
 
 

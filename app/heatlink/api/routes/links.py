@@ -11,7 +11,7 @@ from heatlink.api.access import Role
 from heatlink.api.routing import Call, ItemId, Name, UserId, new_router, open_to
 from heatlink.datasets import browse, edits
 from heatlink.errors import Forbidden
-from heatlink.schemas.common import KeyPaging, Search, Versioned
+from heatlink.schemas.common import FreshPaging, Search, Versioned
 from heatlink.schemas.datasets import (
     Added,
     LinkDeletion,
@@ -80,10 +80,12 @@ async def delete_link(call: Call, dataset: Name, user: UserId, item: ItemId) -> 
 @router.get("/users/{user:id}/links", response_model=LinkPage)
 @open_to(Role.USER)
 async def list_links(
-    call: Call, dataset: Name, user: UserId, paging: Annotated[KeyPaging, Query()]
+    call: Call, dataset: Name, user: UserId, paging: Annotated[FreshPaging, Query()]
 ) -> Any:
     """A user's links, in the order in which the items became known."""
     live = await call.dataset(dataset, user)
+    if paging.min_version:
+        await call.service.state(live, paging.min_version)
     rows = await call.service.read(
         lambda conn: links.page_of_user(conn, live.key, user, paging.after, paging.limit + 1)
     )

@@ -1,16 +1,20 @@
 """Lists for a user, a basket, a batch of users, an item, or everybody."""
 
+import io
 from collections.abc import Callable
 from typing import Annotated, Any
 
+import orjson
 from fastapi import Query, Response
 
 from heatlink.api.access import Role
+from heatlink.api.files import chunked_response
 from heatlink.api.routing import Call, ItemId, Name, UserId, json_response, new_router, open_to
 from heatlink.datasets.recommender import BASKET_SCORING, Recommender
 from heatlink.datasets.state import State
 from heatlink.diffusion.chain import OverBudget
 from heatlink.diffusion.walk import UNLIMITED
+from heatlink.errors import TooLarge
 from heatlink.schemas.recommendations import (
     Basket,
     Batch,
@@ -22,6 +26,7 @@ from heatlink.schemas.recommendations import (
 
 router = new_router("Recommendations")
 Work = Callable[[State, int], dict[str, Any]]
+MAX_BATCH_BYTES = 64 << 20
 
 
 @router.get("/users/{user:id}/recommendations", response_model=Recommendations)
@@ -49,14 +54,12 @@ async def recommend_for_basket(call: Call, dataset: Name, basket: Basket) -> Res
 async def recommend_batch(call: Call, dataset: Name, batch: Batch) -> Response:
     """Many users' lists, all from one version."""
 
-    def work(state: State, budget: int) -> dict[str, Any]:
+    def work(state: State, budget: int) -> Response:
         if budget != UNLIMITED:
             raise OverBudget
-        lists = Recommender(state, batch)
-        results = [{"user": user, "items": lists.for_user(user)} for user in batch.users]
-        return {"results": results, **lists.stated}
+        return chunked_response(_batch_answer(Recommender(state, batch), batch.users), "json", {})
 
-    return await _answer(call, dataset, None, batch, work)
+    return await call.service.query(await call.dataset(dataset), batch.min_version, work)
 
 
 @router.get("/items/{item:id}/similar", response_model=Recommendations)
@@ -92,6 +95,22 @@ def _list_for_items(items: list[str], user: str | None, options: Options) -> Wor
         return {"items": lists.for_items(items, user, budget), **lists.stated}
 
     return work
+
+
+def _batch_answer(lists: Recommender, users: list[str]) -> io.BytesIO:
+    """Encoded user by user, since the encoder holds the GIL."""
+    body = io.BytesIO()
+    body.write(orjson.dumps({**lists.stated, "results": []}).removesuffix(b"]}"))
+    for position, user in enumerate(users):
+        body.write(b"," if position else b"")
+        body.write(orjson.dumps({"user": user, "items": lists.for_user(user)}))
+        if body.tell() > MAX_BATCH_BYTES:
+            raise TooLarge(
+                f"The answer would be over {MAX_BATCH_BYTES >> 20} MB. Split the batch, lower the "
+                "limit, or drop with_attributes."
+            )
+    body.write(b"]}")
+    return body
 
 
 async def _answer(

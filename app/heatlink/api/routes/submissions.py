@@ -108,6 +108,8 @@ async def export_recommendations(
         raise Invalid(
             "An export has no columns for explain or with_attributes. Use the batch call."
         )
+    if options and options.min_version:
+        await call.state_of(dataset, options.min_version)
     return await _accept_for(call, response, "recommendation_export", dataset, options, key)
 
 
