@@ -1,52 +1,62 @@
 """Random users' top 10 through HTTP, against `implicit` ALS behind FastAPI.
 
 Each server has one core and wrk the other, with 32 connections. Heatlink also takes 100 link writes
-a second.
+a second. The two take turns, and each figure is the median of its turns.
 """
 
 import re
+
+import numpy as np
 
 from benchmarks import data, service
 from benchmarks.report import duration, figure, speedup, timed
 
 CASES = {"ml-1m": 2, "gowalla": 2, "20m": 1}
-SECONDS = 6
+LAMBDAS = (0.5, 0.84)
+TURNS, SECONDS = 5, 4
 
 
 def run(name):
     users, items = data.load(name)
-    count, is_large = data.shape_of(users, items)[0], len(users) > 5e6
-    with service.Peer("als", name) as peer:
-        service.wrk(peer, service.random_users(count), 1)
-        peer_rate, peer_p99, _ = service.wrk(peer, service.random_users(count), SECONDS)
+    is_large = len(users) > 5e6
+    with service.Peer("als", name) as peer, service.filled(name) as url:
         training = float(re.search(r"trained in (\S+)", peer.log)[1])
-    with service.filled(name) as url:
         server = service.pinned_server(url)
         start_up, _ = timed(server.start)
         try:
-            for lambda_ in (0.5, 0.84):
-                request = service.random_users(count, f"lambda={lambda_}")
-                with service.live_writes(server, users, items) as writes:
-                    rate, p99, worst = service.wrk(server, request, SECONDS)
-                label, ratio = f"{name}, λ = {lambda_}", rate / peer_rate
-                text = (
-                    f"{rate:,.0f}/s against {peer_rate:,.0f}/s: {ratio:.2f}× (target"
-                    f" {CASES[name]}×)"
-                )
-                figure(
-                    label,
-                    f"{text}, with {sum(map(len, writes)) / SECONDS:.0f} writes/s",
-                    ratio >= CASES[name],
-                )
-                text = f"{duration(p99)} against {duration(peer_p99)}; slowest {duration(worst)}"
-                figure(f"{label}, p99", text, None if is_large else p99 <= peer_p99)
+            turns = np.array([_turn(peer, server, users, items) for _ in range(TURNS)])
             peak = service.memory(server.process.pid, "VmHWM")
         finally:
             server.kill()
+        _report(name, turns, is_large)
         if is_large:
             speedup(f"{name}, restart to ready", start_up, "training", training, 4)
             figure(f"{name}, the API's peak memory", f"{peak / 1e9:.2f} GB (target 2)", peak < 2e9)
             _bytes_per_link(name, url, len(users))
+
+
+def _turn(peer, server, users, items):
+    """Rows of (rate, p99, slowest, writes a second): the peer's, then one for each λ."""
+    count = data.shape_of(users, items)[0]
+    rows = [(*service.wrk(peer, service.random_users(count), SECONDS), 0)]
+    for lambda_ in LAMBDAS:
+        with service.live_writes(server, users, items) as writes:
+            load = service.wrk(server, service.random_users(count, f"lambda={lambda_}"), SECONDS)
+        rows.append((*load, sum(map(len, writes)) / SECONDS))
+    return rows
+
+
+def _report(name, turns, is_large):
+    medians, slowest = np.median(turns, axis=0), turns[:, :, 2].max(axis=0)
+    peer_rate, peer_p99, _, _ = medians[0]
+    for row, lambda_ in enumerate(LAMBDAS, 1):
+        rate, p99, _, writes = medians[row]
+        label, ratio = f"{name}, λ = {lambda_}", rate / peer_rate
+        text = f"{rate:,.0f}/s against {peer_rate:,.0f}/s: {ratio:.2f}× (target {CASES[name]}×)"
+        figure(label, f"{text}, with {writes:.0f} writes/s", ratio >= CASES[name])
+        text = f"{duration(p99)} against {duration(peer_p99)}"
+        text += f"; slowest {duration(slowest[row])} against {duration(slowest[0])}"
+        figure(f"{label}, p99", text, None if is_large else bool(p99 <= peer_p99))
 
 
 def _bytes_per_link(name, url, links):

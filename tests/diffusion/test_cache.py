@@ -94,3 +94,21 @@ def test_an_item_from_the_tail_can_become_everybodys(engine, budget):
     assert (view_of(engine).cached.scales > scales).sum() == 1
     assert_bounds_hold(engine)
     assert_lists_equal_the_walk(engine, range(1, 80, 2))
+
+
+def test_a_plan_that_an_import_overtakes_is_made_again(monkeypatch):
+    always_use_rows(monkeypatch)
+    users, items = generate(*SHAPE, 20_000)
+    engine = Engine(Graph(SHAPE, users[:10], items[:10]))
+    engine.maintain(1 << 30)
+    engine.add(SHAPE, users[10:], items[10:])
+    engine.settle(1 << 30)
+    assert len(view_of(engine).cached.levels) == len(np.unique(items))
+
+
+def test_an_explanation_keeps_to_the_budget(engine):
+    view = view_of(engine)
+    query = view, view.graph.users.of(0), Formula(), as_keys(range(1000))
+    assert chain.reasons(*query, budget=10**8)[1].any()
+    with pytest.raises(chain.OverBudget):
+        chain.reasons(*query, budget=10_000)

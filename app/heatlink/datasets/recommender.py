@@ -73,7 +73,8 @@ class Recommender:
             for id_, score, details in rows
         ]
         if options.explain:
-            because, shares = chain.reasons(view, sources, self.formula, items[: len(scores)])
+            found = items[: len(scores)]
+            because, shares = chain.reasons(view, sources, self.formula, found, budget)
             sources_named = because.ravel().tolist()
             named = zip(
                 catalogue.names.ids.get_each(sources_named),

@@ -51,6 +51,7 @@ class Plan(NamedTuple):
     rows: int
     """How many of the leading items are worth a row."""
     all_exact: bool
+    links: int
 
     @classmethod
     def of(cls, graph: Snapshot, all_exact: bool) -> Plan:
@@ -66,7 +67,7 @@ class Plan(NamedTuple):
         gains = np.cumsum((walks - row_cost) * uses) - query_cost(size) * served
         rows = int(np.argmax(np.append(0, gains)))
         costs = Costs(walks[:rows].copy(), 2 * graph.links, query_cost(size))
-        return cls(items, folding.scales_for(degrees[items]), costs, rows, all_exact)
+        return cls(items, folding.scales_for(degrees[items]), costs, rows, all_exact, graph.links)
 
     @property
     def wanted_bytes(self) -> int:
@@ -88,7 +89,7 @@ class RowCache:
     def __init__(self, basis: Snapshot, plan: Plan, budget: int) -> None:
         """Rows within `budget` bytes, which come into use as they are built."""
         self.width, self.budget = len(plan.items), budget
-        self.planned_links = basis.links
+        self.planned_links = plan.links
         self.revision = basis.revision
         """The rows can be corrected to this revision or any later one."""
         self.stale: dict[int, Array] = {}

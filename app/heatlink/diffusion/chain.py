@@ -57,10 +57,16 @@ def rank(
     return Ranking(items, scores)
 
 
-def reasons(view: View, sources: Array, formula: Formula, items: Array) -> tuple[Array, Array]:
-    graph = view.graph
-    scratch = scratch_for(graph)
-    return _explain_kernel(graph.users, graph.items, view.cached, sources, formula, items, scratch)
+def reasons(
+    view: View, sources: Array, formula: Formula, items: Array, budget: int = UNLIMITED
+) -> tuple[Array, Array]:
+    graph, _, cached, _ = view
+    because, shares, finished = _explain_kernel(
+        graph.users, graph.items, cached, sources, formula, items, scratch_for(graph), budget
+    )
+    if not finished:
+        raise OverBudget
+    return because, shares
 
 
 def _popular(view: View, formula: Formula, among: Candidates, count: int, budget: int) -> Array:

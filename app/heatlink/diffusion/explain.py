@@ -10,7 +10,7 @@ from heatlink.arrays import Array, kernel
 from heatlink.diffusion.bounds import term_of
 from heatlink.diffusion.family import Formula
 from heatlink.diffusion.layout import Cached, Scratch
-from heatlink.diffusion.walk import conductance, gather, row_of
+from heatlink.diffusion.walk import conductance, degree_sum, gather, row_of
 from heatlink.graph.rows import Rows
 
 REASONS = 3
@@ -61,6 +61,7 @@ def _walk_shared_users(
     users: Rows, items: Rows, sources: Array, own: Array, f: Formula, s: Scratch, parts: Array
 ) -> None:
     tags, warmth, spans = s.tags, s.warmth, users.spans
+    sums, bits = np.zeros(GROUP), np.uint32(1) << np.arange(GROUP).astype(np.uint32)
     for p, source in enumerate(sources):
         if not own[p]:
             amount = max(float(items.spans[source, 1]), 1.0) ** -f.c if f.c != 0 else 1.0
@@ -70,8 +71,12 @@ def _walk_shared_users(
                     weight = conductance(degree) if f.b == 1 else degree**-f.b
                     if f.q != 1:
                         weight = (weight * warmth[user]) ** f.q / warmth[user]
-                    for j in range(len(parts)):
-                        parts[j, p] += amount * weight * (tags[user] >> j & 1)
+                    part, tag = amount * weight, tags[user]
+                    for j in range(len(sums)):
+                        sums[j] += part if tag & bits[j] else 0.0
+            for j in range(len(parts)):
+                parts[j, p] += sums[j]
+                sums[j] = 0
 
 
 @kernel
@@ -88,13 +93,35 @@ def _strongest(parts: Array, sources: Array, because: Array, shares: Array) -> N
 
 
 @kernel
+def _cost(items: Rows, cached: Cached, sources: Array, own: Array, listed: Array) -> int:
+    """Roughly, in links that a walk would visit in the same time."""
+    each_group = np.int64(2 * len(cached.term_slots))
+    for p, source in enumerate(sources):
+        each_group += 0 if own[p] else 4 * np.int64(items.spans[source, 1])
+    tagging = 0 if own.all() else 2 * degree_sum(items, listed)
+    return int(-(-len(listed) // GROUP) * each_group + tagging + 8 * len(listed) * len(sources))
+
+
+@kernel
 def explain(
-    users: Rows, items: Rows, cached: Cached, sources: Array, f: Formula, listed: Array, s: Scratch
-) -> tuple[Array, Array]:
-    """For each listed item, its strongest sources and their shares; a share of 0 is padding."""
+    users: Rows,
+    items: Rows,
+    cached: Cached,
+    sources: Array,
+    f: Formula,
+    listed: Array,
+    s: Scratch,
+    budget: int,
+) -> tuple[Array, Array, bool]:
+    """For each listed item, its strongest sources and their shares, and whether `budget` sufficed.
+
+    A share of 0 is padding.
+    """
     because, shares = np.zeros((len(listed), REASONS), np.int64), np.zeros((len(listed), REASONS))
     usable = f.b == 1 and f.c == 0 and f.q == 1 and len(cached.exact) > 0
     own = _have_exact_rows(cached, sources, usable)
+    if _cost(items, cached, sources, own, listed) > budget:
+        return because, shares, False
     for source in sources if f.q != 1 else sources[:0]:
         amount = max(float(items.spans[source, 1]), 1.0) ** -f.c
         for user in row_of(items, source):
@@ -116,4 +143,4 @@ def explain(
     for source in sources if f.q != 1 else sources[:0]:
         for user in row_of(items, source):
             s.warmth[user] = 0
-    return because, shares
+    return because, shares, True
