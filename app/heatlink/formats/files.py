@@ -48,7 +48,7 @@ def read_text(path: Path) -> str:
 
 
 def with_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _head(path: Path) -> bytes:

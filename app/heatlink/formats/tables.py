@@ -18,6 +18,8 @@ from heatlink.schemas.imports import MAX_TABLE_BYTES, ImportOptions
 
 SAMPLE = 1000
 MAX_COLUMNS = 2000
+# Characters handled at once. A thread that waits for the GIL may be holding SQLite's write lock.
+SLICE = 1 << 22
 EXPORT_HEADERS = (
     ["user", "item", "first_at", "last_at"],
     ["id", "title", "categories", "hidden", "attributes"],
@@ -83,7 +85,7 @@ def open_table(db: Session, upload: Path, options: ImportOptions) -> Table:
     text = files.read_text(path)
     if not text.startswith(_OWN_CSV):  # an export's titles keep their own line ends
         text = files.with_newlines(text)
-        if "\n " in text or "\n\t" in text:
+        if _holds(text, "\n ") or _holds(text, "\n\t"):
             text = re.sub(r"\n[ \t]+(?=\n|$)", "\n", text)
     if re.match(r'\s*(\[\s*)?\{\s*"', text):
         copy.write_text(text, "utf-8")
@@ -94,6 +96,13 @@ def open_table(db: Session, upload: Path, options: ImportOptions) -> Table:
     if delimiter == grids.SPACES:
         text = re.sub(r"(?m)^ +| +$|(?<= ) +", "", text)
     return _of_text(db, copy, text, delimiter, options, is_csv=True)
+
+
+def _holds(text: str, part: str, start: int = 0) -> bool:
+    return text.find(part[-1], start) >= 0 and any(
+        text.find(part, position, position + SLICE + len(part)) >= 0
+        for position in range(start, len(text), SLICE)
+    )
 
 
 def _of_records(db: Session, source: str) -> Table:
@@ -161,8 +170,8 @@ def _of_text(
     # Only the body is handed over, so that title rows need not parse.
     offset = _offset_of(text, head[:first])
     with path.open("w", encoding="utf-8", newline="") as file:
-        for position in range(offset, len(text), 1 << 24):
-            file.write(text[position : position + (1 << 24)])
+        for position in range(offset, len(text), SLICE):
+            file.write(text[position : position + SLICE])
     types = ", ".join(f"c{n}: 'VARCHAR'" for n in range(width))
     common = (
         f"{literal(str(path))}, auto_detect = false, header = false, columns = {{{types}}}, "
@@ -170,7 +179,7 @@ def _of_text(
     )
     quotings = ["quote = '\"', escape = '\"'", "quote = '\"', escape = '\\'", "quote = ''"]
     usable = quotings[2:] if delimiter == "::" else quotings[: 2 if delimiter in ",;" else 3]
-    has_gaps = text.find("\n\n", max(offset - 1, 0)) >= 0
+    has_gaps = _holds(text, "\n\n", max(offset - 1, 0))
 
     def number_of(index: int) -> int:
         if has_gaps and width > 1:  # DuckDB passes over empty lines
