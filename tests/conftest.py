@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from heatlink.diffusion import cache, warmup
+from heatlink.diffusion import cache, pages, warmup
 from heatlink.evaluation import trial
 from heatlink.factorization import solver
 from heatlink.store.database import Database
@@ -35,7 +35,8 @@ def pytest_sessionstart(session):
     """Compile once, here, so that no test's time limit is spent on it."""
     if not hasattr(session.config, "workerinput"):
         with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-            for done in [pool.submit(module.compile_kernels) for module in (solver, warmup, trial)]:
+            modules = (solver, warmup, trial, pages)
+            for done in [pool.submit(module.compile_kernels) for module in modules]:
                 done.result()
 
 

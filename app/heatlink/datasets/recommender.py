@@ -13,6 +13,7 @@ from heatlink.diffusion.chain import Ranking
 from heatlink.diffusion.explain import REASONS
 from heatlink.diffusion.family import formula_of
 from heatlink.diffusion.layout import Candidates, new_stamp
+from heatlink.diffusion.pages import full_pages
 from heatlink.diffusion.walk import UNLIMITED
 from heatlink.graph.adjacency import NO_KEYS
 from heatlink.schemas.recommendations import Options
@@ -42,7 +43,21 @@ class Recommender:
         sources = self.state.items.names.known(items)
         return self._listed(sources, np.concatenate((sources, self.state.links_of(user))), budget)
 
-    def rank(
+    def rank_users(self, view: chain.View, users: Array) -> tuple[Array, Array, Array]:
+        """The pages, as users × places: keys, scores, and which places are used."""
+        options = self.options
+        among = Candidates(self._listable, self._stamp, self._excluded, options.min_degree)
+        places = range(options.offset, options.offset + options.limit)
+        items, scores = full_pages(view, users, self.formula, among, places, options.include_linked)
+        used = scores > 0
+        for row in np.flatnonzero(~used[:, 0]).tolist():
+            own = view.graph.users.of(users[row])
+            keys, found = self._rank(view, own, own)
+            items[row, : len(keys)], used[row, : len(keys)] = keys, True
+            scores[row, : len(found)] = found
+        return items, scores, used
+
+    def _rank(
         self, view: chain.View, sources: Array, linked: Array, budget: int = UNLIMITED
     ) -> Ranking:
         """The page, as keys."""
@@ -58,7 +73,7 @@ class Recommender:
 
     def _listed(self, sources: Array, linked: Array, budget: int) -> list[dict[str, Any]]:
         options, view, catalogue = self.options, self.state.view(), self.state.items
-        items, scores = self.rank(view, sources, linked, budget)
+        items, scores = self._rank(view, sources, linked, budget)
         keys = items.tolist()
         rows = zip_longest(
             catalogue.names.ids.get_each(keys), scores.tolist(), catalogue.details.get_each(keys)

@@ -29,18 +29,14 @@ def run(attempt: Attempt) -> None:
     def block(start: int) -> dict[str, Array]:
         attempt.check()
         chosen = users[start : start + USERS_PER_TASK]
-        ranked = [lists.rank(view, own, own) for own in map(state.graph.users.of, chosen.tolist())]
-        sizes = np.array([len(ranking.items) for ranking in ranked])
-        starts, scores = np.cumsum(sizes) - sizes, np.zeros(sizes.sum())
-        for first, ranking in zip(starts.tolist(), ranked, strict=True):
-            scores[first : first + len(ranking.scores)] = ranking.scores
+        items, scores, used = lists.rank_users(view, chosen)
+        rows, places = np.nonzero(used)
         attempt.report(start / len(users))
-        places = np.arange(len(scores)) - np.repeat(starts, sizes) + 1 + lists.options.offset
         return {
-            "user": np.repeat(chosen, sizes).astype(np.int32),
-            "place": places.astype(np.int32),
-            "item": np.concatenate([ranking.items for ranking in ranked]).astype(np.int32),
-            "score": scores,
+            "user": chosen[rows].astype(np.int32),
+            "place": (places + 1 + lists.options.offset).astype(np.int32),
+            "item": items[used].astype(np.int32),
+            "score": scores[used],
         }
 
     with ThreadPoolExecutor(cores()) as pool:

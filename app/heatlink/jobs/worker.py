@@ -18,7 +18,7 @@ from pathlib import Path
 
 from dbos import DBOS, SetWorkflowID
 
-from heatlink.diffusion import warmup
+from heatlink.diffusion import pages, warmup
 from heatlink.errors import Problem
 from heatlink.evaluation import trial
 from heatlink.factorization import solver
@@ -126,7 +126,7 @@ class Worker:
 
 def compile_kernels() -> None:
     """Those for lists come last, by when the API process has left them in Numba's cache."""
-    for module in (solver, trial, warmup):
+    for module in (solver, trial, warmup, pages):
         module.compile_kernels()
 
 
