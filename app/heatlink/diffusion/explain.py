@@ -5,6 +5,7 @@ has a second order, the parts are those of its first pass.
 """
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from heatlink.arrays import Array, kernel
 from heatlink.diffusion.bounds import term_of
@@ -61,7 +62,6 @@ def _walk_shared_users(
     users: Rows, items: Rows, sources: Array, own: Array, f: Formula, s: Scratch, parts: Array
 ) -> None:
     tags, warmth, spans = s.tags, s.warmth, users.spans
-    sums, bits = np.zeros(GROUP), np.uint32(1) << np.arange(GROUP).astype(np.uint32)
     for p, source in enumerate(sources):
         if not own[p]:
             amount = max(float(items.spans[source, 1]), 1.0) ** -f.c if f.c != 0 else 1.0
@@ -71,12 +71,10 @@ def _walk_shared_users(
                     weight = conductance(degree) if f.b == 1 else degree**-f.b
                     if f.q != 1:
                         weight = (weight * warmth[user]) ** f.q / warmth[user]
-                    part, tag = amount * weight, tags[user]
-                    for j in range(len(sums)):
-                        sums[j] += part if tag & bits[j] else 0.0
-            for j in range(len(parts)):
-                parts[j, p] += sums[j]
-                sums[j] = 0
+                    part, tag = amount * weight, np.int64(tags[user])
+                    while tag:
+                        parts[trailing_zeros(tag), p] += part
+                        tag &= tag - 1
 
 
 @kernel
