@@ -141,6 +141,12 @@ def test_a_planted_matrix_is_recovered_with_its_rank():
     assert (w @ h == clean).all()
 
 
+@pytest.mark.parametrize("seed", [4, 6])
+def test_a_true_rank_that_the_series_skips_is_still_found(seed):
+    noisy, _ = matrices.planted((2000, 1000), 20, 0.03)
+    assert solve(noisy, seed=seed, generations=19)[0]["rank"] == 20
+
+
 def test_lossless_finds_a_cover_that_no_reduction_gives():
     summary, *_ = solve(~np.eye(6, dtype=bool), lossless=True)
     assert (summary["rank"], summary["error"]) == (4, 0)  # Sperner: C(4, 2) = 6

@@ -51,12 +51,7 @@ class RankSearch:
             return
         limit = min(*self.task.matrix.shape, MAX_RANK)
         rank = min(self._latest.rank + max(self._latest.rank // 6, 1), limit)
-        brief = GeneticSearch(self.task, rank, self._latest, brief=True)
-        for _ in range(GENERATIONS_EACH):
-            brief.step()
-        self._latest = brief.best
-        self._note(self._latest.by_area())
-        self._note(self._trimmed(self._latest))
+        self._latest = self._try(rank, self._latest)
         tried_since = rank - self._chosen.rank >= PATIENCE * max(self._chosen.rank // 10, 1)
         if tried_since or rank == limit or not sum(self.task.errors(self._latest)):
             self.settle()
@@ -64,18 +59,38 @@ class RankSearch:
     def settle(self) -> None:
         """Stop trying ranks, and refine the best."""
         if self._final is None and self.generation >= 0:
+            self._step_down()
             self._final = GeneticSearch(self.task, max(self._chosen.rank, 1), self._chosen)
+
+    def _try(self, rank: int, start: Factors) -> Factors:
+        brief = GeneticSearch(self.task, rank, start, brief=True)
+        for _ in range(GENERATIONS_EACH):
+            brief.step()
+        self._note(brief.best.by_area())
+        self._note(self._trimmed(brief.best))
+        return brief.best
+
+    def _step_down(self) -> None:
+        """Try the ranks that the series skipped. Trimming cannot join the halves of a factor."""
+        while (rank := self._chosen.rank - 1) > 0 and rank not in self.curve:
+            self._try(rank, self._without_weakest(self._chosen))
+            if self._chosen.rank > rank:
+                return
 
     def _trimmed(self, factors: Factors) -> Factors:
         """Without the weakest factors, for as long as dropping them shortens the description."""
-        length, worth = description_length(self.task, factors), np.empty(factors.rank, np.int64)
+        length = description_length(self.task, factors)
         while factors.rank:
-            coverage.survey(self.task.matrix.rows, self.task.prices, factors, worth[: factors.rank])
-            fewer = factors.take(np.arange(factors.rank) != worth[: factors.rank].argmin())
+            fewer = self._without_weakest(factors)
             if (shorter := description_length(self.task, fewer)) > length:
                 break
             factors, length = fewer, shorter
         return factors
+
+    def _without_weakest(self, factors: Factors) -> Factors:
+        worth = np.empty(factors.rank, np.int64)
+        coverage.survey(self.task.matrix.rows, self.task.prices, factors, worth)
+        return factors.take(np.arange(factors.rank) != worth.argmin())
 
     def _note(self, factors: Factors) -> None:
         length = description_length(self.task, factors)
