@@ -144,9 +144,15 @@ def test_explanations_and_attributes(dataset):
 @pytest.mark.parametrize("path", [LIST, "/degrees", "/users/u1/links"])
 def test_a_version_that_never_comes_is_a_503(shop, path):
     version = shop.get()["version"]
+    assert shop.get(LIST, min_version=version)["version"] == version
     assert shop.get(path, min_version=version) == shop.get(path)
     response = shop.request("GET", path, params={"min_version": version + 1})
     assert (response.status_code, response.headers["retry-after"]) == (503, "1")
+
+
+def test_an_export_of_a_version_that_never_comes_is_a_503(shop):
+    wanted = {"min_version": shop.get()["version"] + 1}
+    assert shop.request("POST", "/recommendation-exports", json=wanted).status_code == 503
 
 
 def test_a_large_batch_comes_whole_and_one_past_the_limit_is_refused(shop):

@@ -13,7 +13,7 @@ from heatlink.diffusion.chain import Ranking
 from heatlink.diffusion.explain import REASONS
 from heatlink.diffusion.family import formula_of
 from heatlink.diffusion.layout import Candidates, new_stamp
-from heatlink.diffusion.pages import full_pages
+from heatlink.diffusion.pages import diffuse_each
 from heatlink.diffusion.walk import UNLIMITED
 from heatlink.graph.adjacency import NO_KEYS
 from heatlink.schemas.recommendations import Options
@@ -45,26 +45,26 @@ class Recommender:
 
     def rank_users(self, view: chain.View, users: Array) -> tuple[Array, Array, Array]:
         """The pages, as users × places: keys, scores, and which places are used."""
-        options = self.options
-        among = Candidates(self._listable, self._stamp, self._excluded, options.min_degree)
-        places = range(options.offset, options.offset + options.limit)
-        items, scores = full_pages(view, users, self.formula, among, places, options.include_linked)
+        options, formula = self.options, self.formula
+        count, among = options.offset + options.limit, self._candidates(NO_KEYS)
+        items, scores = diffuse_each(view, users, formula, among, count, options.include_linked)
         used = scores > 0
-        for row in np.flatnonzero(~used[:, 0]).tolist():
-            own = view.graph.users.of(users[row])
-            keys, found = self._rank(view, own, own)
+        for row in np.flatnonzero(~used[:, -1]).tolist():
+            found, among = items[row, used[row]], self._candidates(view.graph.users.of(users[row]))
+            keys = chain.with_popular(view, found, formula, among, count, options.fill)
             items[row, : len(keys)], used[row, : len(keys)] = keys, True
-            scores[row, : len(found)] = found
-        return items, scores, used
+        page = slice(options.offset, None)
+        return items[:, page], scores[:, page], used[:, page]
 
-    def _rank(
-        self, view: chain.View, sources: Array, linked: Array, budget: int = UNLIMITED
-    ) -> Ranking:
-        """The page, as keys."""
+    def _candidates(self, linked: Array) -> Candidates:
         options, excluded = self.options, self._excluded
         if not options.include_linked:
             excluded = np.concatenate((linked, excluded)) if len(excluded) else linked
-        among = Candidates(self._listable, self._stamp, excluded, options.min_degree)
+        return Candidates(self._listable, self._stamp, excluded, options.min_degree)
+
+    def _rank(self, view: chain.View, sources: Array, linked: Array, budget: int) -> Ranking:
+        """The page, as keys."""
+        options, among = self.options, self._candidates(linked)
         count = options.offset + options.limit
         ranking = chain.rank(view, sources, self.formula, among, count, options.fill, budget)
         if options.offset:

@@ -47,14 +47,28 @@ def rank(
     budget: int = UNLIMITED,
 ) -> Ranking:
     """The first `count` of the list. `budget` caps the work, counted in links visited."""
-    if formula.kind != DIFFUSION:
-        return Ranking(_popular(view, formula, among, count, budget), np.empty(0))
-    items, scores = _top(view, sources, formula, among, count, budget)
-    if fill and len(items) < count:
-        rest = among._replace(excluded=np.concatenate((among.excluded, items)))
-        popular = _popular(view, FILL, rest, count - len(items), budget)
-        items = np.concatenate((items, popular))
-    return Ranking(items, scores)
+    if formula.kind == DIFFUSION:
+        found, scores = _top(view, sources, formula, among, count, budget)
+    else:
+        found, scores = NO_KEYS, np.empty(0)
+    return Ranking(with_popular(view, found, formula, among, count, fill, budget), scores)
+
+
+def with_popular(
+    view: View,
+    found: Array,
+    formula: Formula,
+    among: Candidates,
+    count: int,
+    fill: bool,
+    budget: int = UNLIMITED,
+) -> Array:
+    """The list, given what diffusion has `found`. A `popular` list is all fill."""
+    if len(found) == count or (formula.kind == DIFFUSION and not fill):
+        return found
+    order = FILL if formula.kind == DIFFUSION else formula
+    rest = among._replace(excluded=np.concatenate((among.excluded, found)))
+    return np.concatenate((found, _popular(view, order, rest, count - len(found), budget)))
 
 
 def reasons(

@@ -12,32 +12,26 @@ from heatlink.graph.adjacency import NO_KEYS, Graph
 from heatlink.graph.rows import Rows
 
 
-def full_pages(
-    view: View,
-    users: Array,
-    formula: Formula,
-    among: Candidates,
-    places: range,
-    include_linked: bool,
+def diffuse_each(
+    view: View, users: Array, formula: Formula, among: Candidates, count: int, include_linked: bool
 ) -> tuple[Array, Array]:
-    """Users × places of items and of scores. A row that diffusion cannot fill has scores of 0."""
+    """Users × `count` of items and of scores, which are 0 where diffusion found no more."""
     graph, recent, cached, _ = view
-    shape = len(users), len(places)
-    page = np.zeros(shape, np.uint32), np.zeros(shape)
+    lists = np.zeros((len(users), count), np.uint32), np.zeros((len(users), count))
     if formula.kind == DIFFUSION:
         data = graph.users, graph.items, recent, cached
-        _fill(*data, users, formula, among, places.stop, include_linked, scratch_for(graph), *page)
-    return page
+        _top_each(*data, users, formula, among, include_linked, scratch_for(graph), *lists)
+    return lists
 
 
 def compile_kernels() -> None:
     view = View(Graph((0, 0), NO_KEYS, NO_KEYS).snapshot, np.zeros(0, np.int32), NO_CACHE)
     among = Candidates(np.zeros(0, bool), 0, NO_KEYS, 0)
-    full_pages(view, np.zeros(0, np.int64), Formula(), among, range(1), False)
+    diffuse_each(view, np.zeros(0, np.int64), Formula(), among, 1, False)
 
 
 @kernel
-def _fill(
+def _top_each(
     users: Rows,
     items: Rows,
     recent: Array,
@@ -45,13 +39,12 @@ def _fill(
     chosen: Array,
     f: Formula,
     among: Candidates,
-    count: int,
     include_linked: bool,
     s: Scratch,
     page_items: Array,
     page_scores: Array,
 ) -> None:
-    size = page_items.shape[1]
+    count = page_items.shape[1]
     for row, user in enumerate(chosen):
         own = row_of(users, user)
         excluded = np.concatenate((own[:0] if include_linked else own, among.excluded))
@@ -59,6 +52,6 @@ def _fill(
         keys, scores, _ = search.top(
             users, items, recent, cached, own, f, others, count, s, UNLIMITED
         )
-        for place in range(size if len(keys) == count else 0):
-            page_items[row, place] = keys[count - size + place]
-            page_scores[row, place] = scores[count - size + place]
+        for place in range(len(keys)):
+            page_items[row, place] = keys[place]
+            page_scores[row, place] = scores[place]

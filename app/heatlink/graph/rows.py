@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from heatlink.arrays import Array, kernel
+from heatlink.graph.pairs import paired
 from heatlink.graph.versioned import VersionedArray
 
 MIN_ARENA = 1 << 16
@@ -75,7 +76,7 @@ class RowStore:
 
     def remove(self, size: int, nodes: Array, neighbours: Array) -> None:
         spans = self._edit(size, nodes)
-        pairs = np.sort(nodes.astype(np.int64) << 32 | neighbours)
+        pairs = np.sort(paired(nodes, neighbours))
         while True:
             done, self.used = _remove(spans, self._cells, self._room, self.used, pairs)
             if done == len(pairs):

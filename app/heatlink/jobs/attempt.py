@@ -105,16 +105,15 @@ class Attempt:
             blobs.put(conn, self.job.id, blobs.CHECKPOINT, slot.encode())
 
     def store(self, name: str, data: bytes) -> None:
-        """Keep a part of the result. Nobody reads it until the job has ended."""
+        """In a transaction a chunk, so nothing may read the blob until this returns."""
         for position in blobs.positions(data):
             with self.writing() as conn:
                 blobs.put_chunk(conn, self.job.id, name, data, position)
 
-    def move_to(self, queue: str) -> None:
-        """Stop, to resume from the last checkpoint in another queue."""
-        with self.writing(queue=queue):
+    def update(self, **values: Any) -> None:
+        """Set columns of the job's row."""
+        with self.writing(**values):
             pass
-        self.stop(cancelled=False)
 
     def store_result(self, result: dict[str, Any]) -> None:
         self.store(blobs.RESULT, as_json(result))

@@ -60,7 +60,8 @@ def _search(attempt: Attempt, solver: Solver, checkpoint: bytes) -> str:
             attempt.checkpoint(solver.checkpoint())
             saved_at = time.monotonic()
             if is_presumed_quick and solver.seconds > QUICK_SECONDS:
-                attempt.move_to("search")
+                attempt.update(queue="search")  # where it resumes from that checkpoint
+                attempt.stop(cancelled=False)
 
     attempt.interrupt, attempt.keeps_result = solver.interrupt, True
     if attempt.stopping.is_set():

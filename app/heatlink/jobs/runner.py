@@ -118,11 +118,9 @@ def _watch(attempt: Attempt, done: threading.Event, shutdown: threading.Event) -
                 deadline = deadline or time.monotonic() + CANCEL_GRACE
                 if time.monotonic() > deadline and not attempt.keeps_result:
                     # The job is deep in a library call. The fence stops it from writing again.
-                    with attempt.writing(status="cancelled", finished_at=times.now()):
-                        pass
+                    attempt.update(status="cancelled", finished_at=times.now())
             elif attempt.progress is not stored:
-                with attempt.writing(progress=(stored := attempt.progress)):
-                    pass
+                attempt.update(progress=(stored := attempt.progress))
         except (Superseded, NotFound):
             attempt.stop(cancelled=False)
         except Problem:

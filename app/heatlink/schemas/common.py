@@ -80,7 +80,12 @@ class Paging(Input):
     """The `next` of the page before."""
 
 
-class KeyPaging(Paging):
+class Fresh(Input):
+    min_version: int = Field(0, ge=0)
+    """Waits until this process has reached that version, or answers 503."""
+
+
+class KeyPaging(Paging, Fresh):
     cursor: Annotated[str, StringConstraints(pattern=r"^[0-9]{1,9}$")] | None = None
     """The `next` of the page before."""
 
@@ -89,16 +94,7 @@ class KeyPaging(Paging):
         return -1 if self.cursor is None else int(self.cursor)
 
 
-class Fresh(Input):
-    min_version: int = Field(0, ge=0)
-    """Waits until this process has reached that version, or answers 503."""
-
-
-class FreshPaging(KeyPaging, Fresh):
-    pass
-
-
-class Search(FreshPaging):
+class Search(KeyPaging):
     q: Text = ""
     """Text to find in the id or title, in any case. An exact id comes first."""
 

@@ -11,7 +11,7 @@ from heatlink.api.access import Role
 from heatlink.api.routing import Call, ItemId, Name, UserId, new_router, open_to
 from heatlink.datasets import browse, edits
 from heatlink.errors import Forbidden
-from heatlink.schemas.common import FreshPaging, Search, Versioned
+from heatlink.schemas.common import KeyPaging, Search, Versioned
 from heatlink.schemas.datasets import (
     Added,
     LinkDeletion,
@@ -80,7 +80,7 @@ async def delete_link(call: Call, dataset: Name, user: UserId, item: ItemId) -> 
 @router.get("/users/{user:id}/links", response_model=LinkPage)
 @open_to(Role.USER)
 async def list_links(
-    call: Call, dataset: Name, user: UserId, paging: Annotated[FreshPaging, Query()]
+    call: Call, dataset: Name, user: UserId, paging: Annotated[KeyPaging, Query()]
 ) -> Any:
     """A user's links, in the order in which the items became known."""
     live = await call.dataset(dataset, user)
