@@ -71,10 +71,22 @@ def run(case):
             time.sleep(3)  # for the cached rows
             for label, call in short_calls(service.Connection(server), client).items():
                 measure(label, lambda call=call: list(map(call, some)), REPEATS)
+            with tuned_default(client):
+                listing = short_calls(service.Connection(server), client)["list"]
+                measure("a tuned default", lambda: list(map(listing, some)), REPEATS)
             for label, call in commands(server, folder).items():
                 measure(f"heatlink {label}", call)
             for label, call in long_calls(client, users).items():
                 measure(label, call)
+
+
+@contextmanager
+def tuned_default(client):
+    before = client.info().defaults
+    best = client.tune(algorithm="diffusion", users=200, time_limit=5, seed=0, adopt=True).best
+    print("tuned to", best.model_dump(exclude_none=True))
+    yield
+    client.configure(before)
 
 
 def short_calls(http, client):
@@ -121,21 +133,38 @@ def short_calls(http, client):
         "client.merge": lambda user: client.merge(f"guest-{user}", user),
         "client.update_items": lambda user: client.update_items([{"id": 1, "title": f"{user}"}]),
         "client.token": client.token,
+        "client.similar": lambda _: client.similar(0),
+        "client.popular": lambda _: client.popular(),
+        "client.item": lambda _: client.item(0),
+        "client.info": lambda _: client.info(),
+        "client.datasets": lambda _: client.datasets(),
+        "client.create": lambda _: client.create(),
+        "client.configure": lambda _: client.configure(auto_tune=False),
+        "client.jobs": lambda _: client.jobs(),
     }
 
 
 def commands(server, folder):
-    def command(*arguments):
-        env = server.env | {"HEATLINK_URL": server.url}
+    def command(*arguments, **settings):
+        env = server.env | {"HEATLINK_URL": server.url} | settings
         return lambda: subprocess.run(
             [*HEATLINK, *arguments], env=env, check=True, capture_output=True
         )
 
+    Path(folder, "matrix.csv").write_text("1,1,0\n0,1,1\n")
+    empty = {"HEATLINK_DATABASE_URL": f"sqlite:///{folder}/restored.db"}
     return {
         "--help": command("--help"),
         "datasets": command("datasets"),
         "recommend": command("recommend", "1"),
         "backup": command("backup", f"{folder}/backup.db"),
+        "restore": command("restore", f"{folder}/backup.db", **empty),
+        "jobs": command("jobs"),
+        "import --dry-run": command("import", f"{folder}/links.csv", "--dry-run"),
+        "export links": command("export", "links"),
+        "evaluate": command("evaluate", "--users", "100"),
+        "tune": command("tune", "--users", "100"),
+        "factorize": command("factorize", f"{folder}/matrix.csv", "--rank", "2"),
     }
 
 
@@ -154,6 +183,9 @@ def long_calls(client, users):
         "tune on 1,000 users": lambda: client.tune(users=1000, time_limit=10),
         "export lists": client.export_recommendations,
         "factorize for 2 s": lambda: client.factorize(rank=5, time_limit=2),
+        "submit, cancel, delete": lambda: client.delete_job(
+            client.cancel(client.submit("factorization", [[1]], rank=1).id).id
+        ),
         "delete by time": lambda: client.delete_links(before="2000-01-01"),
         "delete user 0": lambda: client.delete_user(0),
         "delete item 0": lambda: client.delete_item(0),
