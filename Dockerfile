@@ -5,6 +5,7 @@ WORKDIR /source
 COPY pyproject.toml uv.lock README.md ./
 RUN uv sync --frozen --no-dev --no-install-project
 COPY app app
+COPY migrations migrations
 RUN uv sync --frozen --no-dev --no-editable
 
 FROM python:3.12-slim

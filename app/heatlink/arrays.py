@@ -1,14 +1,14 @@
 """Array types and the Numba decorator that every kernel uses."""
 
-import hashlib
-import os
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import joblib
 import numba
 from numpy.typing import NDArray
+
+from heatlink.kernel_cache import KernelCache
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -30,15 +30,9 @@ def uncounted(function: Function) -> Function:
 
 
 def _cached(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(cache=True, error_model="numpy", **options)(function)
-    # Numba watches only a kernel's own file, but compiles into it whatever it calls or reads.
-    compiled._cache._cache_file._source_stamp = _digest(Path(function.__code__.co_filename).parent)
+    compiled = numba.njit(error_model="numpy", **options)(function)
+    compiled._cache = KernelCache(function)
     return cast(Function, compiled)
-
-
-@cache
-def _digest(folder: Path) -> bytes:
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.glob("*.py"))))).digest()
 
 
 def with_fixed_types(function: Function) -> Function:
@@ -57,6 +51,7 @@ def with_fixed_types(function: Function) -> Function:
     return cast(Function, call)
 
 
+@cache
 def cores() -> int:
-    """How many cores this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many cores this process may use, within its affinity and its container's quota."""
+    return int(joblib.cpu_count())

@@ -14,6 +14,7 @@ class Problem(Exception):
 
 def problem_document(status: int, detail: str) -> dict[str, Any]:
     title = HTTPStatus(status).phrase
+    detail = detail.encode(errors="backslashreplace").decode()  # it may quote invalid Unicode
     return {"type": "about:blank", "title": title, "status": status, "detail": detail}
 
 

@@ -2,9 +2,18 @@
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import quote
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+CONNECTIONS_PER_PROCESS = 5
+"""The fewest database connections with which an API process or a worker runs."""
+PATH_PREFIX = r"(/[A-Za-z0-9_.~-]+)*/?"
+
+
+def sqlite_url(path: Path) -> str:
+    return f"sqlite:///{quote(str(path))}"
 
 
 def _long_enough(key: SecretStr) -> SecretStr:
@@ -23,6 +32,8 @@ class Settings(BaseSettings):
 
     data_dir: Path = Path("heatlink-data")
     database_url: SecretStr | None = None
+    database_connections: int | None = Field(None, ge=CONNECTIONS_PER_PROCESS)
+    root_path: str = Field("", pattern=rf"^{PATH_PREFIX}$")
     admin_key: Key | None = None
     read_key: Key | None = None
     cors_origins: Annotated[list[str], NoDecode] = []
@@ -56,4 +67,12 @@ class Settings(BaseSettings):
     def url(self) -> str:
         if self.database_url is not None:
             return self.database_url.get_secret_value()
-        return f"sqlite:///{self.data_dir.resolve() / 'heatlink.db'}"
+        return sqlite_url(self.database_file)
+
+    @property
+    def database_file(self) -> Path:
+        return self.data_dir.resolve() / "heatlink.db"
+
+    @property
+    def scratch_dir(self) -> Path:
+        return self.data_dir.resolve() / "scratch"

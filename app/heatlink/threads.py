@@ -1,6 +1,9 @@
 """Background threads that outlast a failure."""
 
 import logging
+import multiprocessing
+import os
+import signal
 import threading
 from collections.abc import Callable
 
@@ -33,3 +36,14 @@ def repeat(
     thread = threading.Thread(target=run, name=name, daemon=True)
     thread.start()
     return thread
+
+
+def end_with_parent() -> None:
+    """In a child of `multiprocessing`: shut down as on SIGTERM if the parent is killed."""
+
+    def watch(parent: multiprocessing.process.BaseProcess) -> None:
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=watch, args=(parent,), name="parent watch", daemon=True).start()

@@ -7,6 +7,9 @@ NO_TIME = -(1 << 63)
 """Stands for NULL in arrays: a link whose file gave no time."""
 
 SECOND = 1_000_000
+DAY = 86_400 * SECOND
+MAX_AHEAD = DAY
+"""How far ahead of the clock a link may be dated. A local time with no zone is up to 14 hours."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -26,3 +29,6 @@ def from_micros(micros: int | None) -> datetime | None:
 
 # Link times lie between these, which also catches epoch numbers in the wrong unit.
 EARLIEST, LATEST = to_micros(datetime(1900, 1, 1)), to_micros(datetime(2170, 1, 1))
+# A number counts as Unix time only from here on. A rating, a year or a date like 20240131 would
+# otherwise pass as a time in the 1970s.
+EARLIEST_UNIX = to_micros(datetime(1980, 1, 1))

@@ -32,6 +32,7 @@ def test_every_route_is_reached_by_exactly_the_credentials_listed_for_it(locked)
     callers = {"none": None, "wrong": "x" * 20, "read": READ, "user": token(shop), "admin": ADMIN}
     callers |= {"other user": token(shop, "bob"), "other dataset": token(locked.dataset())}
     link = {"links": [{"user": "ann", "item": "x"}]}
+    shop.post("/items", items=[{"id": "x"}])
     bodies = {"add_links": link, "delete_links": link, "recommend_for_basket": {"user": "ann"}}
     routes = [
         (op["operationId"], method, path)
@@ -75,6 +76,7 @@ def test_a_token_ends_with_its_time_or_its_dataset_and_cannot_be_altered(locked)
 def test_a_token_writes_little_and_only_in_the_present(locked):
     shop = locked.dataset()
     browser = locked.client(token(shop))
+    shop.post("/items", items=[{"id": n} for n in range(100)])
     many = {"links": [{"user": "ann", "item": n} for n in range(100)]}
     future = {"links": [{"user": "ann", "item": "x", "timestamp": "2150-01-01"}]}
     assert browser.post(f"{shop.path}/links", json=future).status_code == 403
@@ -113,3 +115,26 @@ def test_metrics_and_logs_name_routes_by_template_and_requests_by_id(locked):
         f"heatlink_{name}" in metrics
         for name in ("replica_lag", "memory_bytes", "queue_depth", "jobs")
     )
+
+
+def test_a_token_links_only_to_visible_items_and_never_reads_a_hidden_title(locked):
+    shop = locked.dataset()
+    shop.post("/items", items=[{"id": "secret", "title": "Unannounced", "hidden": True}])
+    shop.add([("ann", "secret"), ("bob", "secret"), ("bob", "x")])
+    browser = locked.client(token(shop))
+    refusals = [
+        browser.post(
+            f"{shop.path}/links", json={"links": [{"user": "ann", "item": i} for i in items]}
+        )
+        for items in (["x", "invented"], ["secret"])
+    ]
+    assert [answer.status_code for answer in refusals] == [403, 403]
+    assert refusals[0].text.replace("invented", "secret") == refusals[1].text
+    assert (shop.get()["items"], shop.get()["links"]) == (2, 3)
+    for path in (
+        "/users/ann/links",
+        "/users/ann/recommendations?explain=1",
+        "/items/secret/similar?explain=1",
+    ):
+        assert "Unannounced" in shop.request("GET", path).text
+        assert '"secret","title":null' in browser.get(shop.path + path).text

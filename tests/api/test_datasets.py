@@ -4,6 +4,8 @@ import socket
 
 import pytest
 
+from heatlink import ApiError
+
 
 def test_default_exists_and_any_other_is_created_explicitly(server):
     assert server.http.get("/v1/datasets/default").json()["defaults"] == {
@@ -59,7 +61,7 @@ def test_an_item_field_left_out_keeps_its_value(dataset):
         "title": "Élan",
         "categories": ["tea"],
         "hidden": True,
-        "attributes": {"new": True},
+        "attributes": {"price": 1, "new": True},
         "degree": 0,
     }
 
@@ -129,7 +131,7 @@ def test_bad_input_gets_a_problem_that_names_the_cause(
 def test_the_api_docs_load_nothing_from_other_hosts(server):
     page = server.http.get("/docs").text
     assert "//" not in "".join(assets := re.findall(r'(?:src|href)="([^"]+)"', page))
-    assert [server.http.get(asset).status_code for asset in assets] == [200] * 3
+    assert [server.http.get(f"/{asset}").status_code for asset in assets] == [200] * 3
 
 
 def test_what_is_not_http_is_a_problem_too(server):
@@ -138,3 +140,24 @@ def test_what_is_not_http_is_a_problem_too(server):
         head, _, body = connection.makefile("rb").read().partition(b"\r\n\r\n")
     assert b"application/problem+json" in head
     assert json.loads(body)["status"] == 400
+
+
+def test_attributes_merge_key_by_key_and_null_clears(api):
+    def after(*updates):
+        api.update_items([{"id": "x", "attributes": each} for each in updates])
+        return api.item("x").attributes
+
+    assert after({"price": 1, "stock": 2}, {"colour": "red"}) == {
+        "price": 1,
+        "stock": 2,
+        "colour": "red",
+    }
+    assert after({"stock": 0, "colour": None}, {}) == {"price": 1, "stock": 0}
+    api.import_file(b"id,size,stock\nx,L,\n", table="items", attribute_columns="size,stock")
+    api.import_file(b"id,attributes\nx,\n", table="items")
+    assert after() == {"price": 1, "size": "L"}
+    assert after(None, {"text": "x" * 16_000}).keys() == {"text"}
+    with pytest.raises(ApiError, match="16,384 bytes"):
+        after({"more": "x" * 1000})
+    large = api.import_file(b"id,more\nx," + b"x" * 1000, table="items", attribute_columns="more")
+    assert (large.skipped, after().keys()) == ({"attributes_too_large": 1}, {"text"})

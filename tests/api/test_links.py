@@ -1,3 +1,4 @@
+import time
 from urllib.parse import quote
 
 import pytest
@@ -104,3 +105,10 @@ def test_a_compact_date_or_a_rating_never_passes_as_a_time(dataset, given):
     response = dataset.request("POST", "/links", json={"links": [link]})
     assert (response.status_code, "Unix time" in response.text) == (422, True)
     assert dataset.add([("ann", "x", "1975-01-31T00:00:00Z")])["added"] == 1
+
+
+def test_a_time_well_in_the_future_is_refused_and_a_local_time_with_no_zone_is_not(dataset):
+    links = [{"user": "a", "item": "x"}, {"user": "a", "item": "y", "timestamp": "2150-01-01"}]
+    response = dataset.request("POST", "/links", json={"links": links})
+    assert (response.status_code, "links[1].timestamp" in response.text) == (422, True)
+    assert dataset.add([("a", "x", int(time.time()) + 14 * 3600)])["added"] == 1

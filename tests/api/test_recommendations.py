@@ -105,7 +105,8 @@ def test_a_basket_is_the_source_and_the_users_links_are_only_left_out(shop):
 
 def test_strangers_get_recently_popular_items_and_unlinked_ones_come_last(dataset):
     dataset.post("/items", items=[{"id": "unsold", "title": "Unsold"}])
-    dataset.add([(user, "classic", "2020-01-01") for user in "abc"] + [("a", "hit", "2020-03-01")])
+    dataset.add([(user, "classic", f"2020-01-{1 + user % 30:02}") for user in range(6000)])
+    dataset.add([(user, "hit", "2020-03-01") for user in range(1500)])
     assert dataset.ids("stranger") == ["hit", "classic", "unsold"]
     assert dataset.ids("stranger", fill=False) == []
     assert dataset.get("/popular")["items"][2] == {
@@ -122,8 +123,10 @@ def test_strangers_get_recently_popular_items_and_unlinked_ones_come_last(datase
 def test_trend_multiplies_the_score_by_the_share_of_recent_links(dataset):
     dataset.add([("a", "x", "2020-01-01"), ("b", "x", "2020-01-01"), ("b", "y", "2020-01-01")])
     dataset.add([("c", "y", "2020-03-01")])
+    dataset.add([(user, "other", "2020-02-01") for user in range(2000)])
+    dataset.ok("PATCH", json={"recent_days": 0.1})
     [plain], [trending] = (
-        dataset.get("/users/a/recommendations", trend=t)["items"] for t in (0, 2)
+        dataset.get("/users/a/recommendations", trend=t, limit=1)["items"] for t in (0, 2)
     )
     assert trending["score"] == pytest.approx(plain["score"] * (1.1 / 7) ** 2)
 

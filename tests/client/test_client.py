@@ -11,6 +11,8 @@ import pytest
 import scipy.sparse
 
 from heatlink import ApiError, AsyncClient, Client, Unreachable
+from heatlink.client.data import link_records
+from tests.support.postgres import free_port
 from tests.support.server import Server
 
 PAIRS = [(0, 1), (0, 2), (1, 1)]
@@ -155,3 +157,48 @@ def test_neither_the_client_nor_the_command_line_loads_numba_or_the_server(code)
         " set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    "links",
+    [
+        pd.DataFrame({"item_id": [1], "user_id": [0]}),
+        pl.DataFrame({"sku": [1], "who": [0]}),
+        list(pd.DataFrame({"movieId": [1], "userId": [0]}).itertuples(index=False)),
+        scipy.sparse.coo_array(([2, np.nan, -1, 1, -1], ([0, 0, 1, 1, 1], [1, 0, 0, 1, 1]))),
+    ],
+    ids=["pandas", "polars", "named tuples", "scipy"],
+)
+def test_columns_go_by_their_names_and_only_positive_cells_are_links(links):
+    assert link_records(links) == [{"user": 0, "item": 1}]
+
+
+@pytest.mark.parametrize("names", [["sku", "isbn"], ["user", "rating"], ["date", "sku"]], ids=str)
+def test_two_columns_that_are_not_a_user_and_an_item_are_refused(names):
+    with pytest.raises(ValueError, match="Name two"):
+        link_records(pd.DataFrame(PAIRS, columns=names))
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, lambda cells: pl.DataFrame(cells).fill_nan(None)])
+def test_a_frame_of_ones_and_nan_must_say_what_nan_means(api, form):
+    frame = form(np.where(np.eye(3), 1, np.nan))
+    with pytest.raises(ApiError, match="Set blank"):
+        api.factorize(frame, lossless=True)
+    assert api.factorize(frame, lossless=True, blank="zero").rank == 3
+
+
+def test_another_datasets_job_leaves_this_ones_reads_alone(api, server):
+    other = server.api()
+    for step in range(5):
+        other.add_links([("a", step)])
+    other.import_file(b"user,item\na,x\n")
+    [job] = other.jobs(dataset=other.name)
+    assert api.job(job.id) == api.wait(job.id) == api.cancel(job.id)
+    assert api.recommend("a").version == 1
+
+
+def test_loopback_calls_pass_by_a_proxy_and_need_no_timeout(server, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    assert Client(server.url, timeout=None).factorize(CELLS, rank=2).error == 0

@@ -4,8 +4,9 @@ import threading
 import pytest
 
 from heatlink.datasets import writer
+from heatlink.datasets.edits import VisibleOnly
 from heatlink.datasets.registry import Registry, share_budget
-from heatlink.errors import Overloaded, Unavailable
+from heatlink.errors import Forbidden, Overloaded, Unavailable
 from heatlink.settings import Settings
 
 
@@ -67,3 +68,14 @@ def test_an_outage_is_waited_out_once_for_all_waiting_requests(db, monkeypatch):
     monkeypatch.setattr(writer.edits, "add_links", fail)
     outcomes, _ = behind_a_slow_write(db, [[(user, "x", 0)] for user in "abc"])
     assert (tried, [type(outcome) for outcome in outcomes]) == ([3, 1], [Unavailable] * 3)
+
+
+def test_a_refused_request_leaves_the_others_their_shared_commit(db):
+    requests = [[("a", "x", 0)], VisibleOnly([("b", "y", 0)]), [("c", "x", 0)]]
+    (first, refused, last), state = behind_a_slow_write(db, requests)
+    assert (first, type(refused), last, state.items.names.keys.size) == (
+        (1, 1),
+        Forbidden,
+        (1, 1),
+        1,
+    )

@@ -11,9 +11,10 @@ from heatlink.diffusion import chain, reference
 from heatlink.diffusion.family import BY_DEGREE, Formula
 from heatlink.diffusion.layout import NO_CACHE, Candidates, new_stamp
 from heatlink.evaluation import splits
-from heatlink.evaluation.splits import DAY, Links
+from heatlink.evaluation.splits import Links
 from heatlink.evaluation.trial import Trial
-from heatlink.times import NO_TIME
+from heatlink.graph.timeline import Timeline, as_events
+from heatlink.times import DAY, LATEST, NO_TIME
 from tests.conftest import always_use_rows
 
 SHAPE, LIMIT = (60, 400), 25
@@ -40,8 +41,8 @@ def test_every_measure_equals_an_independent_implementation(links, monkeypatch):
     trial = Trial(split, listable, SHAPE[0], 7, 1 << 26)
     train, probe = (csr_array((np.ones(len(part.users)), part[:2]), shape=SHAPE) for part in split)
     degrees, graph = train.sum(axis=0), trial.engine.graph.snapshot
-    is_recent = split.train.last >= split.train.last.max() - 7 * DAY
-    recent = np.bincount(split.train.items[is_recent], minlength=SHAPE[1]).astype(np.int32)
+    events = as_events(split.train.users, split.train.items, split.train.last)
+    recent = Timeline(SHAPE[1], events, 7, LATEST).recent
     for formula, found in zip(FORMULAS, trial.measure(FORMULAS, trial.users, LIMIT), strict=True):
         served, ranks, expected = [], [], {"precision": [], "recall": [], "ndcg": []}
         for user in trial.users:

@@ -37,9 +37,9 @@ def workbook(sheets):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(data, name="matrix", **layout):
+    def read(data, name="matrix", adds_no_ones=False, **layout):
         (tmp_path / "upload").write_bytes(data.encode() if isinstance(data, str) else data)
-        matrix = read_matrix(tmp_path / "upload", name, MatrixLayout(**layout))
+        matrix = read_matrix(tmp_path / "upload", name, MatrixLayout(**layout), adds_no_ones)
         cells = np.zeros(matrix.shape, int)
         cells[matrix.ones] = 1
         if matrix.unknown is not None:
@@ -122,6 +122,29 @@ def test_a_blank_is_unknown_only_beside_spelled_zeros(read):
     assert read("1,,0\n?,NA,1\n")[0] == [[1, -1, 0], [-1, -1, 1]]
     assert read("1,,0\n?,NA,1\n", blank="zero")[0] == [[1, 0, 0], [-1, -1, 1]]
     assert read("x,,x\n,,\n?,x,\n")[0] == [[1, 0, 1], [0, 0, 0], [-1, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "1,,\n,1,\n0,,1\n",
+        "1,NA,NA\nNA,1,NA\nNA,NA,1\n",
+        "[[1,null,null],[null,1,null],[null,null,1]]",
+        saved(lambda file: np.save(file, np.where(np.eye(3), 1, np.nan))),
+    ],
+    ids=["blanks", "NA", "null", "NaN"],
+)
+def test_gaps_that_outnumber_the_zeros_need_the_option(read, data):
+    with pytest.raises(Invalid, match="Set blank"):
+        read(data)
+    assert read(data, blank="zero")[0] == np.eye(3).tolist()
+    assert read(data, blank="unknown")[0][0] == [1, -1, -1]
+
+
+def test_a_job_that_may_add_no_ones_asks_about_even_one_blank_beside_zeros(read):
+    with pytest.raises(Invalid, match="Set blank"):
+        read("1,,0\n0,0,1\n", adds_no_ones=True)
+    assert read("1,,\n,?,1\n", adds_no_ones=True)[0] == [[1, 0, 0], [0, -1, 1]]
 
 
 def test_options_settle_labels_and_further_columns(read):

@@ -5,6 +5,7 @@ from datetime import datetime
 import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 
 from heatlink import times
 from heatlink.errors import Invalid
@@ -209,3 +210,100 @@ def test_public_link_files_need_no_options(read, data, name, counts):
 def test_public_item_files_need_no_options(read, data, name, count, id_, title):
     items, _ = read((data / "links" / name).read_bytes(), table="items")
     assert (len(items), items[id_]["title"]) == (count, title)
+
+
+def test_a_stray_byte_is_named_and_never_garbles_the_other_lines(read):
+    data = text().encode() + b"7,th\xe9,\n"
+    with pytest.raises(Invalid, match=r"line 5 is not.*set encoding"):
+        read(data)
+    links, report = read(data, encoding="utf-8")
+    assert (links[:3], "1 characters are not valid" in report.warnings[0]) == (LINKS, True)
+    assert read("user,item\na,чай\n".encode("cp1251"), encoding="cp1251")[0][0][1] == "чай"
+
+
+@pytest.mark.parametrize("name", ["klingon", "hex", "idna"])
+def test_an_unknown_encoding_is_refused(name):
+    with pytest.raises(ValueError, match="no known encoding"):
+        ImportOptions(encoding=name)
+
+
+@pytest.mark.parametrize("delimiter", "\t|")
+def test_a_quote_that_opens_a_title_swallows_no_rows_and_real_quoting_still_holds(read, delimiter):
+    def titles(data):
+        items, _ = read(data.replace(",", delimiter), table="items")
+        return [fields["title"] for fields in items.values()]
+
+    assert titles('id,title\n1,"Big\n2,Mug\n3,Plate 12"\n') == ['"Big', "Mug", 'Plate 12"']
+    assert titles('id,title\n1,"Two\nlines"\n2,"12"" plate"\n') == ["Two\nlines", '12" plate']
+
+
+@pytest.mark.parametrize("last", ["Umsatz 2024", "Sales_2024", "2024", "FY2024"])
+@pytest.mark.parametrize("rows", ["17;4711;12,5\n18;4712;3\n", "anna;Tee;12,5\nbob;Brot;3\n"])
+def test_a_header_with_a_year_in_it_is_never_a_link(read, last, rows):
+    data = f"Kunde;Artikel;{last}\n{rows}"
+    with pytest.raises(Invalid, match=r"Set (user_column|header)"):
+        read(data)
+    assert len(read(data, user_column="Kunde", item_column="Artikel")[0]) == 2
+
+
+@pytest.mark.parametrize(
+    ("written", "options", "utc"),
+    [
+        ("2019", {}, "2019-01-01"),
+        ("2019.0", {}, "2019-01-01"),
+        ("201903", {}, "2019-03-01"),
+        ("201903041230", {}, "2019-03-04 12:30"),
+        ("2024-07-01 12:00:00 BST", {}, "2024-07-01 11:00"),
+        ("2024-07-01 12:00:00 PST", {}, "2024-07-01 20:00"),
+        ("13/07/2024 12:00 CEST", {}, "2024-07-13 10:00"),
+        ("07/13/2024 1:00 PM EDT", {}, "2024-07-13 17:00"),
+        ("13/07/2024 12:00 UTC", {"timezone": "Asia/Kolkata"}, "2024-07-13 12:00"),
+        ("2024-07-01 12:00:00 IST", {"timezone": "Asia/Kolkata"}, "2024-07-01 06:30"),
+        ("2024-07-01 12:00", {"timezone": "Europe/London"}, "2024-07-01 11:00"),
+        ("45474.5", {"timezone": "Europe/London"}, "2024-07-01 11:00"),
+        ("2024-07-01 12:00:00 Europe/London", {}, "2024-07-01 11:00"),
+        ("Jul 1 12:00 BST 2024", {"timestamp_format": "%b %d %H:%M %Z %Y"}, "2024-07-01 11:00"),
+    ],
+)
+def test_a_time_is_read_as_its_writer_meant_it(read, written, options, utc):
+    [(_, _, at)], _ = read(f"user,item,date\na,x,{written}\n", **options)
+    assert at == times.to_micros(datetime.fromisoformat(utc))
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "cause"),
+    [
+        (["5"], {}, "'5'.*1980"),
+        (["1706702400", "1706702401", "2019"], {}, "'2019'"),
+        (["2024-07-01 12:00:00 CST"], {}, "CST names no single time zone. Set timezone"),
+        (["2024-07-01"], {"timezone": "BST"}, "Europe/London"),
+    ],
+)
+def test_a_time_that_cannot_be_known_is_never_guessed(read, values, options, cause):
+    with pytest.raises(Invalid, match=cause):
+        read("user,item,date\n" + "".join(f"a,x,{value}\n" for value in values), **options)
+
+
+def test_unix_times_of_the_1990s_are_found_with_no_header_and_future_ones_are_skipped(read):
+    assert read("196\t242\t3\t881250949\n")[0] == [("196", "242", 881250949 * times.SECOND)]
+    links, report = read("user,item,date\na,x,2024-01-01\na,y,2124-01-01\na,z,0\n")
+    assert (len(links), report.skipped, report.examples) == (
+        2,
+        {"future_time": 1},
+        {"future_time": [3]},
+    )
+
+
+@pytest.mark.parametrize("lead", [0, 2000])
+def test_a_long_value_in_an_unused_column_is_passed_over_up_to_a_stated_limit(read, lead):
+    start = "user,item,notes\n" + "a,x,\n" * lead
+    assert len(read(f'{start}b,y,"{"word, " * 200_000}"\n\n,z,\n')[0]) == lead + 1
+    with pytest.raises(Invalid, match=f"{lead + 2} is longer than the limit of 2 MB"):
+        read(f"{start}b,y,{'x' * 2_100_000}\nc,z,\n")
+
+
+def test_a_date_that_makes_the_workbook_reader_panic_is_a_clear_error(read):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        book.add_worksheet().write(0, 0, -1e15, book.add_format({"num_format": "yyyy-mm-dd"}))
+    with pytest.raises(Invalid, match="date or time that is out of range"):
+        read(file.getvalue())

@@ -1,5 +1,8 @@
+import threading
+
 import pytest
 
+from heatlink.jobs import runner
 from heatlink.jobs.attempt import Attempt
 from heatlink.settings import Settings
 from heatlink.store import blobs, jobs
@@ -34,3 +37,14 @@ def test_a_checkpoint_cut_short_leaves_the_last_one(attempt, monkeypatch):
     with pytest.raises(OSError):
         attempt.checkpoint(b"c" * 100)
     assert attempt.last_checkpoint() == b"b" * 100
+
+
+def test_a_job_ends_with_a_reason_even_if_a_library_panics(attempt, monkeypatch):
+    def panic(attempt):
+        raise BaseException
+
+    monkeypatch.setitem(runner.KINDS, "factorization", panic)
+    runner.run(attempt.db, attempt.settings, attempt.job, attempt.folder, threading.Event())
+    with attempt.db.snapshot() as conn:
+        job = jobs.get(conn, attempt.job.id)
+    assert (job.status, job.error["status"]) == ("failed", 500)

@@ -132,17 +132,19 @@ def test_an_import_resumes_after_a_kill_while_other_writes_go_on(url):
         server.start()
         api.wait(job.id)
         result = server.http.get(f"/v1/jobs/{job.id}/result").json()
-        assert (result["added"], result["existing"], api.info().links) == (
-            1_000_000,
-            0,
-            1_000_001 - removed,
+        added = 1_000_000 - result["skipped"]["item_deleted"]
+        assert (result["added"], result["existing"]) == (added, 0)
+        assert (api.info().links, api.items("i5", limit=1)[0].id != "i5") == (
+            added + 1 - removed,
+            True,
         )
         assert sum(item.degree for item in api.items(limit=None)) == api.info().links
 
 
 def test_a_cancelled_import_says_how_much_it_kept(api, server):
-    job = api.submit("import", large_file(20_000))
+    job = api.submit("import", large_file(20_000) + b"last,unreached\n")
     eventually(lambda: api.info().links, pause=0.005)
     api.cancel(job.id)
     api.wait(job.id)
     assert server.http.get(f"/v1/jobs/{job.id}/result").json()["added"] == api.info().links > 0
+    assert [item.id for item in api.items(limit=None) if not item.degree] == []

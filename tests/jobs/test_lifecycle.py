@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import numpy as np
@@ -149,3 +150,23 @@ def test_a_frozen_workers_job_is_taken_over_and_it_cannot_write_on_waking(postgr
         later = api.submit("factorization", np.eye(2), rank=2, time_limit=900)  # the same queue
         assert api.wait(later.id).status == "succeeded"
         assert (api.job(job.id), api.result(job.id)) == (ended, result)
+
+
+def test_a_frozen_worker_is_replaced(sqlite_url):
+    with Server(sqlite_url, workers=1, worker_timeout_seconds=2) as server, server.api() as api:
+        assert api.factorize(np.eye(2), rank=2).error == 0
+        [frozen] = workers(server)
+        frozen.suspend()
+        assert api.factorize(np.eye(2), rank=2).error == 0
+        assert not frozen.is_running()
+
+
+def test_a_job_with_no_scratch_folder_fails_with_the_reason_and_later_ones_run(sqlite_url):
+    with Server(sqlite_url, workers=1) as server, server.api() as api:
+        [lock] = eventually(lambda: list(server.folder.glob("scratch/*/lock")))
+        shutil.rmtree(lock.parent)
+        lock.parent.touch()
+        with pytest.raises(ApiError, match=r"scratch folder.*Not a directory"):
+            api.factorize(np.eye(2), rank=2)
+        lock.parent.unlink()
+        assert api.factorize(np.eye(2), rank=2).error == 0

@@ -1,10 +1,14 @@
+import resource
+
 import numpy as np
+import polars as pl
+import psutil
 import pytest
 
 from benchmarks.synthetic import generate
 from heatlink import ApiError
 from heatlink.jobs.auto_tuning import verdict
-from tests.support.server import eventually
+from tests.support.server import Server, eventually
 
 LINKS = np.column_stack(generate(500, 300, 8000, item_skew=1.0))
 
@@ -101,3 +105,35 @@ def test_the_papers_movielens_figures_are_reproduced(api, data):
     assert bhc.ranking_score == pytest.approx(0.0852, abs=0.003)
     assert bhc.hamming_diversity == pytest.approx(0.925, abs=0.005)
     assert bhc.mean_degree == pytest.approx(197, abs=6)
+
+
+def test_a_tuning_of_many_runs_keeps_to_its_memory_and_its_time(sqlite_url):
+    users, items = generate(4000, 3000, 300_000)
+    with Server(sqlite_url, workers=1) as server, server.api() as api:
+        api.import_file(pl.DataFrame({"user": users, "item": items}))
+        api.tune(users=10)
+        [worker] = psutil.Process(server.process.pid).children()
+        worker.rlimit(resource.RLIMIT_DATA, [worker.memory_info().data + (700 << 20)] * 2)
+        found = api.tune(runs=100, time_limit=8, users=100)
+    assert (found.stopped_by, found.runs < 100) == ("time_limit", True)
+
+
+@pytest.mark.parametrize("path", ["online-retail/all.csv.gz", "movietweetings/ratings.dat"])
+def test_new_links_barely_move_the_tuned_lists_of_others(sqlite_url, data, path):
+    def kept():
+        after = api.recommend_many(users).results
+        pairs = zip(before, after, strict=True)
+        return np.mean([len({i.id for i in a.items} & {i.id for i in b.items}) for a, b in pairs])
+
+    with Server(sqlite_url, workers=1) as server, server.api() as api:
+        api.import_file(data / "links" / path)
+        api.configure(auto_tune=True)
+        eventually(lambda: api.info().tuning, 200, 0.2)
+        users, items = ([found.id for found in call(limit=300)] for call in (api.users, api.items))
+        before = api.recommend_many(users).results
+        assert api.info().defaults.trend > 0
+        for at in (None, "1911-12-01", "2013-09-10"):
+            api.add_links([(f"new at {at}", items[0], at)])
+            assert kept() >= 9
+        api.add_links([(f"new {n}", items[n]) for n in range(30)])
+        assert kept() >= 8

@@ -1,13 +1,16 @@
-import gzip
 import subprocess
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from heatlink import Client
-from tests.support.server import HEATLINK, Server, environment
+from heatlink.datasets.registry import Registry
+from heatlink.errors import NotFound
+from heatlink.settings import Settings
+from heatlink.store.backup import back_up
+from heatlink.store.log import editing
+from tests.support.server import HEATLINK, Server, environment, eventually
 
 
 def heatlink(url, *arguments):
@@ -53,25 +56,23 @@ def test_a_backup_made_while_serving_restores_into_postgres(url, postgres, tmp_p
         assert server.api("new").add_links([("a", "x")]).added == 1
 
 
-@pytest.mark.parametrize(
-    "fixture",
-    sorted(Path(__file__).parents[1].glob("fixtures/schema-*.db.gz")),
-    ids=lambda p: p.name,
-)
-def test_a_database_of_every_schema_opens_whole(fixture, url, tmp_path):
-    (file := tmp_path / "old.db").write_bytes(gzip.decompress(fixture.read_bytes()))
-    if url.startswith("sqlite"):
-        url = f"sqlite:///{file}"
-    else:
-        assert heatlink(url, "restore", file).returncode == 0
-    with Server(url, job_retention_days=1e5) as server, Client(server.url, dataset="shop") as shop:
-        assert (shop.info().links, shop.info().defaults.lambda_) == (4, 1)
-        assert [(item.id, item.title, item.score) for item in shop.recommend("ann").items] == [
-            ("jam", "Jam", 0.25)
-        ]
-        assert (shop.item("tea").attributes, shop.links("ann")[0].first_at.year) == (
-            {"price": 3},
-            2024,
-        )
-        [job] = shop.jobs(kind="factorization")
-        assert shop.result(job.id, "csv", "errors").count(b"false_negative") == 1
+def test_a_restore_is_refused_while_a_server_uses_the_database(db, new_url, tmp_path):
+    back_up(db, file := tmp_path / "backup.db")
+    with Server(target := new_url()):
+        refused = heatlink(target, "restore", file)
+    assert (refused.returncode, "Stop it first" in refused.stderr) == (1, True)
+    eventually(lambda: heatlink(target, "restore", file).returncode == 0)
+
+
+def test_a_key_that_passes_to_another_dataset_never_serves_it_under_the_old_name(db):
+    """As when the database itself is put back to an earlier moment."""
+    registry = Registry(db, Settings())
+    registry.create("old")
+    old = registry.find("old")
+    with db.writing() as conn:
+        conn.exec_driver_sql("UPDATE datasets SET name = 'new', id = 'other', version = 5")
+    with pytest.raises(NotFound):
+        old.current()
+    with pytest.raises(NotFound), editing(db, old.key, old.id):
+        pass
+    assert (registry.find("new").id, list(registry.by_name)) == ("other", ["new"])

@@ -1,14 +1,18 @@
 import os
 import random
+import re
 import signal
+import socket
 import subprocess
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
+from pathlib import Path
 
 import httpx
 import numpy as np
+import psutil
 import pytest
 
 from heatlink import ApiError, Client, Unreachable
@@ -17,6 +21,18 @@ from tests.support.server import Process, Server, eventually
 
 KILL_ROUNDS = int(os.environ.get("HEATLINK_TEST_KILL_ROUNDS", 4))
 USERS = [f"u{n}" for n in range(30)]
+
+
+@contextmanager
+def expecting_only_outages():
+    """A killed server gives no answer, and a full queue 429. Any other error is a fault."""
+    try:
+        yield
+    except Unreachable:
+        pass
+    except ApiError as error:
+        if error.status != 429:
+            raise
 
 
 def test_kill_9_under_mixed_load_loses_nothing_and_lists_equal_a_fresh_rebuild(url):
@@ -37,7 +53,7 @@ def test_kill_9_under_mixed_load_loses_nothing_and_lists_equal_a_fresh_rebuild(u
                     return
                 client = rng.choice(clients)
                 link = (rng.choice(USERS), f"i{number}-{rng.randrange(40)}")
-                with suppress(Unreachable, ApiError):
+                with expecting_only_outages():
                     if step % 150 == 1:
                         accepted[
                             client.submit("factorization", np.eye(9), rank=3, time_limit=0.3).id
@@ -60,7 +76,9 @@ def test_kill_9_under_mixed_load_loses_nothing_and_lists_equal_a_fresh_rebuild(u
             try:
                 for round_ in range(KILL_ROUNDS):
                     before = len(accepted)
-                    eventually(lambda before=before: len(accepted) > before, 120)
+                    eventually(
+                        lambda n=before: len(accepted) > n or any(map(Future.done, loads)), 120
+                    )
                     victim = (apis[0], workers[0], apis[1], workers[1])[round_ % 4]
                     victim.kill()
                     victim.start()
@@ -79,6 +97,7 @@ def test_kill_9_under_mixed_load_loses_nothing_and_lists_equal_a_fresh_rebuild(u
             for api in (*apis, fresh)
         ]
         assert lists[0] == lists[1] == lists[2]
+        assert [api.log for api in apis if '"status":500' in api.log] == []
 
 
 def test_while_postgres_is_down_reads_go_on_writes_get_503_and_all_recovers(postgres):
@@ -158,3 +177,26 @@ def test_an_idle_dataset_is_unloaded_and_comes_back_on_use(sqlite_url):
         eventually(lambda: "heatlink_datasets_loaded 0.0" in server.http.get("/metrics").text)
         shop.add([("b", "z")])
         assert shop.ids("a") == ["y", "z"]
+
+
+def test_killing_the_first_process_ends_the_others_and_metrics_forget_dead_ones(sqlite_url):
+    def gauge():
+        page = server.client().get("/metrics").text
+        return float(re.search(r'heatlink_memory_bytes{part="graph"} (\S+)', page)[1])
+
+    with Server(sqlite_url, "--processes", 2, "--demo", workers=1) as server:
+        parent = psutil.Process(server.process.pid)
+        apis = [child for child in parent.children() if "spawn_main" in " ".join(child.cmdline())]
+        folder = Path(apis[0].environ()["PROMETHEUS_MULTIPROC_DIR"])
+        apis[0].kill()
+        eventually(lambda: gauge() and not list(folder.glob(f"gauge_live*_{apis[0].pid}.db")))
+        children = parent.children()
+        parent.kill()
+        eventually(lambda: not any(map(is_alive, children)))
+        socket.create_server(("127.0.0.1", server.http.base_url.port)).close()
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False

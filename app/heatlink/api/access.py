@@ -3,9 +3,7 @@
 import enum
 import hashlib
 import hmac
-import ipaddress
 import time
-from collections import OrderedDict
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,11 +11,10 @@ import jwt
 from pydantic import SecretStr
 
 from heatlink.datasets.live import LiveDataset
-from heatlink.errors import Forbidden, Overloaded, Unauthorized
+from heatlink.errors import Forbidden, Unauthorized
+from heatlink.hosts import is_loopback
 from heatlink.settings import Settings
 
-TOKEN_BURST, TOKEN_LINKS_PER_SECOND = 100, 5
-MAX_METERED_USERS = 100_000
 _PROXY_HEADERS = {b"forwarded", b"x-forwarded-for", b"x-real-ip"}
 _SET_A_KEY = "Set HEATLINK_ADMIN_KEY to serve other machines and origins."
 
@@ -49,14 +46,6 @@ ADMIN, READER = Caller(Role.ADMIN), Caller(Role.READ)
 
 
 @lru_cache(maxsize=256)
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
-@lru_cache(maxsize=256)
 def _names_loopback(host_header: bytes) -> bool:
     host, colon, port = host_header.decode("latin-1").rpartition(":")
     return is_loopback(host if colon and port.isdigit() else host + colon + port)
@@ -68,7 +57,6 @@ class Access:
         # A slow derivation, so that a token is of little help in guessing the key.
         self._signing_key = hashlib.scrypt(self._admin_key, salt=b"heatlink", n=1 << 14, r=8, p=1)
         self._verify = lru_cache(maxsize=4096)(self._decode)
-        self._allowances: OrderedDict[tuple[object, object], tuple[float, float]] = OrderedDict()
 
     def check_locality(self, headers: dict[bytes, bytes], client: tuple[str, int] | None) -> None:
         """With no key, refuse other machines, and web pages that a local browser has open."""
@@ -105,22 +93,6 @@ class Access:
 
     def issue(self, dataset: LiveDataset, user: str, expires: int) -> str:
         return jwt.encode({"dataset": dataset.id, "sub": user, "exp": expires}, self._signing_key)
-
-    def meter(self, caller: Caller, links: int) -> None:
-        """Count a user token's writes against its user's allowance in this process."""
-        if caller.role is not Role.USER:
-            return
-        if links > TOKEN_BURST:
-            raise Forbidden(f"A user token may write {TOKEN_BURST} links at a time.")
-        who, now = (caller.dataset, caller.user), time.monotonic()
-        left, then = self._allowances.get(who, (TOKEN_BURST, now))
-        left = min(left + (now - then) * TOKEN_LINKS_PER_SECOND, TOKEN_BURST) - max(links, 1)
-        if left < 0:
-            raise Overloaded(f"A user token may write {TOKEN_LINKS_PER_SECOND} links a second.")
-        self._allowances[who] = left, now
-        self._allowances.move_to_end(who)
-        if len(self._allowances) > MAX_METERED_USERS:
-            self._allowances.popitem(last=False)
 
     def _decode(self, token: bytes) -> Caller | None:
         try:

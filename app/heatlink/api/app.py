@@ -14,8 +14,8 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from heatlink.api import metrics
-from heatlink.api.access import Access
-from heatlink.api.console import add_console
+from heatlink.api.call import MAX_JSON_BYTES
+from heatlink.api.console import DOCS_FILES, add_console
 from heatlink.api.gateway import Gateway
 from heatlink.api.problems import handle_errors
 from heatlink.api.routes import datasets, health, items, jobs, links, recommendations, submissions
@@ -23,8 +23,8 @@ from heatlink.datasets.service import Service
 from heatlink.logs import configure_logging
 from heatlink.schemas.common import Problem
 from heatlink.settings import Settings
+from heatlink.threads import end_with_parent
 
-MAX_JSON_BYTES = 16 << 20
 ROUTERS = [
     recommendations.router,
     links.router,
@@ -42,7 +42,7 @@ def create_app() -> ASGIApp:
     configure_logging(settings.log_level)
     # How long a thread that runs Python, such as a search, can keep the event loop waiting.
     sys.setswitchinterval(0.0005)
-    app: ASGIApp = Gateway(create_api(settings), Access(settings))
+    app: ASGIApp = Gateway(create_api(settings), settings)
     if settings.cors_origins:
         app = CORSMiddleware(
             app,
@@ -60,6 +60,7 @@ def create_api(settings: Settings) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
         service = Service(settings)
         _drain_on_signals(service)
+        end_with_parent()
         measuring = asyncio.create_task(_keep_measuring(service))
         yield {"service": service}
         measuring.cancel()
@@ -69,13 +70,15 @@ def create_api(settings: Settings) -> FastAPI:
         title="Heatlink",
         version=version("heatlink"),
         summary="Live recommendations by biased heat conduction, and Boolean matrix factorization.",
+        docs_url=None,
+        static_url=f"/{DOCS_FILES}",
         redoc_url=None,
+        servers=[{"url": "."}],  # wherever the document itself was found
         lifespan=lifespan,
         redirect_slashes=False,
         max_body_size=MAX_JSON_BYTES,
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,
-        swagger_ui_parameters={"validatorUrl": None},
         # Spans would carry paths, and with them users' ids.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )

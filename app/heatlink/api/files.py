@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from fastapi.responses import Response, StreamingResponse
 
-from heatlink.api.routing import Call
+from heatlink.api.call import Call
 
 MEDIA_TYPES = {
     "csv": "text/csv",

@@ -4,26 +4,37 @@ import itertools
 import logging
 import re
 import secrets
+from contextlib import AbstractContextManager, nullcontext
 from time import perf_counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from heatlink.api import metrics, shortcut
-from heatlink.api.access import Access
+from heatlink.api.access import Access, Caller, Role
+from heatlink.api.allowances import Allowances, BodyMemory
 from heatlink.api.problems import DETAILS, MEDIA_TYPE, problem_response
 from heatlink.errors import Problem, TooLarge
+from heatlink.settings import PATH_PREFIX, Settings
 
 logger = logging.getLogger("heatlink.requests")
 
 _PROTECTED = ("/v1", "/metrics")
 _PROBLEM = (b"content-type", MEDIA_TYPE.encode())
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+_UNMETERED = nullcontext()
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 
 
 class Gateway:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._access = app, Access(settings)
+        self._allowances = Allowances()
+        self._shared = {
+            "access": self._access,
+            "allowances": self._allowances,
+            "bodies": BodyMemory(),
+        }
+        self._root_path = settings.root_path.rstrip("/")
         self._id_format = secrets.token_hex(6).encode() + b"-%x"
         self._numbers = itertools.count(1)
 
@@ -36,7 +47,10 @@ class Gateway:
         if request_id is None or not _REQUEST_ID.fullmatch(request_id):
             request_id = self._id_format % next(self._numbers)
         # Routes match the encoded path; see `routing.IdConvertor`.
-        scope["path"] = path = scope["raw_path"].decode("latin-1")
+        path = scope["raw_path"].decode("latin-1")
+        if self._root_path and path.startswith(f"{self._root_path}/"):  # a proxy may leave it on
+            path = path.removeprefix(self._root_path)
+        scope["path"] = path
         status, failure, muted = 0, None, False
 
         async def respond(message: Message) -> None:
@@ -51,27 +65,29 @@ class Gateway:
 
         try:
             self._access.check_locality(headers, scope["client"])
+            scope.update(self._shared)
+            allowance: AbstractContextManager[None] = _UNMETERED
             if path.startswith(_PROTECTED):
-                scope["caller"] = self._access.identify(headers.get(b"authorization"))
-            scope["access"], body = self._access, None
-            if scope["method"] == "GET":
-                body = shortcut.recommend(scope)
-            elif scope["method"] == "POST":
-                body, receive = await shortcut.add_links(scope, receive)
-            if body:
-                status, length = 200, (b"content-length", b"%d" % len(body))
-                fields = [
-                    (b"content-type", b"application/json"),
-                    length,
-                    (b"x-request-id", request_id),
-                ]
-                await send({"type": "http.response.start", "status": 200, "headers": fields})
-                await send({"type": "http.response.body", "body": body})
-            else:
-                await self._app(scope, receive, respond)
-                if muted:
-                    muted = False
-                    raise TooLarge(DETAILS[413])
+                scope["caller"] = caller = self._access.identify(headers.get(b"authorization"))
+                if caller.role is Role.USER:
+                    allowance = self._allowances.request(caller)
+                    send = self._charging(caller, send)
+            with allowance:
+                body = None
+                if scope["method"] == "GET":
+                    body = shortcut.recommend(scope)
+                elif scope["method"] == "POST":
+                    body, receive = await shortcut.add_links(scope, receive)
+                if body:
+                    status = 200
+                    await _send_json(send, body, request_id)
+                else:
+                    scope["root_path"] = prefix = self._root_path or _forwarded_prefix(headers)
+                    scope["path"] = prefix + path
+                    await self._app(scope, receive, respond)
+                    if muted:
+                        muted = False
+                        raise TooLarge(DETAILS[413])
         except Problem as error:
             await problem_response(error.status, str(error), error.headers)(scope, receive, respond)
         except Exception as error:
@@ -79,6 +95,29 @@ class Gateway:
             if not status:
                 await problem_response(500, DETAILS[500])(scope, receive, respond)
         _record(scope, status, perf_counter() - began, request_id, failure)
+
+    def _charging(self, caller: Caller, send: Send) -> Send:
+        async def charge_and_send(message: Message) -> None:
+            self._allowances.charge_answer(caller, len(message.get("body", b"")))
+            await send(message)
+
+        return charge_and_send
+
+
+async def _send_json(send: Send, body: bytes, request_id: bytes) -> None:
+    fields = [
+        (b"content-type", b"application/json"),
+        (b"content-length", b"%d" % len(body)),
+        (b"x-request-id", request_id),
+    ]
+    await send({"type": "http.response.start", "status": 200, "headers": fields})
+    await send({"type": "http.response.body", "body": body})
+
+
+def _forwarded_prefix(headers: dict[bytes, bytes]) -> str:
+    """The path under which a proxy says that it serves the service, if that is a plain path."""
+    prefix = headers.get(b"x-forwarded-prefix", b"").decode("latin-1")
+    return prefix.rstrip("/") if re.fullmatch(PATH_PREFIX, prefix) else ""
 
 
 def _record(scope: Scope, status: int, seconds: float, id_: bytes, error: Exception | None) -> None:

@@ -1,11 +1,13 @@
 """Prometheus metrics. Each process writes its own, and any of them serves the sum."""
 
+import contextlib
 import os
 import time
 from functools import cache
+from pathlib import Path
 
 from prometheus_client import REGISTRY, CollectorRegistry, Gauge, Histogram, generate_latest
-from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.multiprocess import MultiProcessCollector, mark_process_dead
 
 from heatlink.datasets.service import Service
 
@@ -36,14 +38,24 @@ def measure(service: Service) -> None:
     _LOADED.set(len(states))
     _MEMORY.labels("graph").set(sum(s.engine.graph.nbytes + s.timeline.nbytes for s in states))
     _MEMORY.labels("cache").set(sum(cache.nbytes for cache in caches if cache))
-    _WAITING.labels("write").set(service.writer.queued)
-    _WAITING.labels("compute").set(service.computing.waiting)
+    _WAITING.labels("write").set(service.writer.backlog.writes)
+    _WAITING.labels("compute").set(service.computing.waiting + service.computing_for_tokens.waiting)
     _WAITING.labels("database").set(service.blocking.waiting)
 
 
 def exposition() -> bytes:
-    if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+    if (folder := os.environ.get("PROMETHEUS_MULTIPROC_DIR")) is None:
         return generate_latest(REGISTRY)
+    _forget_dead_processes(Path(folder))
     registry = CollectorRegistry()
     MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     return generate_latest(registry)
+
+
+def _forget_dead_processes(folder: Path) -> None:
+    for pid in {int(file.stem.rpartition("_")[2]) for file in folder.glob("gauge_live*.db")}:
+        try:
+            os.kill(pid, 0)
+        except OSError:
+            with contextlib.suppress(FileNotFoundError):  # another process may be quicker
+                mark_process_dead(pid)  # type: ignore[no-untyped-call]

@@ -23,8 +23,7 @@ DETAILS = {
 def problem_response(
     status: int, detail: str, headers: Mapping[str, str] | None = None
 ) -> Response:
-    readable = detail.encode(errors="backslashreplace").decode()
-    return Response(orjson.dumps(problem_document(status, readable)), status, headers, MEDIA_TYPE)
+    return Response(orjson.dumps(problem_document(status, detail)), status, headers, MEDIA_TYPE)
 
 
 def handle_errors(app: FastAPI) -> None:

@@ -1,6 +1,5 @@
 """What every /v1 route shares: access by role, strict input, and ids in paths."""
 
-import codecs
 from collections.abc import Callable, Coroutine
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
@@ -10,21 +9,17 @@ import orjson
 from fastapi import APIRouter, Path, Request, Response, params
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
-from pydantic_core import from_json
 from starlette.convertors import Convertor, register_url_convertor
-from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
-from heatlink.api.access import Access, Caller, Role
-from heatlink.api.problems import documented
-from heatlink.datasets.live import LiveDataset
-from heatlink.datasets.service import Service
-from heatlink.datasets.state import State
-from heatlink.errors import Forbidden, Invalid, Overloaded
-from heatlink.schemas.common import DatasetName, TextId, describe_errors
+from heatlink.api.access import Role
+from heatlink.api.call import MAX_JSON_BYTES, Call
+from heatlink.api.problems import DETAILS, documented
+from heatlink.errors import Forbidden, Invalid, TooLarge
+from heatlink.schemas.common import DatasetName, TextId
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
-INLINE_BYTES = 16 << 10  # a larger body is parsed in a thread
 DATASET = "/v1/datasets/{dataset}"
 Name = Annotated[DatasetName, Path(examples=["default"])]
 UserId = Annotated[TextId, Path(description="Percent-encoded.", examples=["user-1"])]
@@ -44,55 +39,6 @@ class IdConvertor(Convertor[str]):
 
 
 register_url_convertor("id", IdConvertor())
-
-
-class Call(Request):
-    """A request, with what the gateway learned of it."""
-
-    @property
-    def service(self) -> Service:
-        service: Service = self.scope["state"]["service"]
-        return service
-
-    @property
-    def access(self) -> Access:
-        access: Access = self.scope["access"]
-        return access
-
-    @property
-    def caller(self) -> Caller:
-        caller: Caller = self.scope["caller"]
-        return caller
-
-    async def dataset(self, name: str, *users: str | None) -> LiveDataset:
-        """The dataset, if the caller may reach these users in it."""
-        live = await self.service.find(name)
-        self.caller.require(live, *users)
-        return live
-
-    async def state_of(self, name: str, min_version: int = 0) -> State:
-        return await self.service.state(await self.dataset(name), min_version)
-
-    async def json(self) -> Any:
-        """The body as the route's model. FastAPI would check it on the event loop, whatever its
-        size."""
-        body = await self.body()
-        if len(body) <= INLINE_BYTES:
-            return self._parse(body)
-        try:
-            return await self.service.computing.run(lambda: self._parse(body))
-        except Overloaded as error:
-            raise HTTPException(error.status, str(error), error.headers) from None
-
-    def _parse(self, body: bytes) -> Any:
-        try:
-            values = from_json(body.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
-        except ValueError as error:
-            raise HTTPException(422, f"The body is not valid JSON: {error}.") from None
-        checked, errors = self.scope["body_field"].validate(values, loc=("body",))
-        if errors:
-            raise HTTPException(422, describe_errors(errors))
-        return checked
 
 
 def open_to(*roles: Role) -> Callable[[Endpoint], Endpoint]:
@@ -117,9 +63,6 @@ class Route(APIRoute):
 
         async def checked(request: Request) -> Response:
             scope = request.scope
-            if takes_json:  # whatever its stated type, so that a plain `curl -d` works
-                scope["body_field"] = self.body_field
-                scope["headers"] = [h for h in scope["headers"] if h[0] != b"content-type"]
             call = Call(scope, request.receive)
             if call.caller.role not in roles:
                 raise Forbidden(f"This call needs {needed}.")
@@ -129,7 +72,22 @@ class Route(APIRoute):
                         f" Did you mean '{g}'?" for g in get_close_matches(name, known, 1)
                     )
                     raise Invalid(f"There is no query parameter '{name[:60]}' here.{guess}")
-            return await handle(call)
+            return await (with_json(call) if takes_json else handle(call))
+
+        async def with_json(call: Call) -> Response:
+            scope, declared = call.scope, int(call.headers.get("content-length", 0))
+            if declared > MAX_JSON_BYTES:
+                raise TooLarge(DETAILS[413])
+            scope["body_field"] = self.body_field
+            # It is JSON whatever its stated type, so that a plain `curl -d` works.
+            scope["headers"] = [h for h in scope["headers"] if h[0] != b"content-type"]
+            with scope["bodies"].counted(call.receive, call.caller, declared) as receive:
+                call = Call(scope, receive)
+                try:
+                    await call.read_json()
+                except ClientDisconnect:
+                    raise Invalid("The caller hung up before the body was whole.") from None
+                return await handle(call)
 
         return checked
 
@@ -150,7 +108,7 @@ def new_router(tag: str, prefix: str = DATASET) -> APIRouter:
         tags=[tag],
         route_class=Route,
         strict_content_type=False,
-        responses=documented(400, 401, 403, 404, 409, 413, 422, 429, 503, 507),
+        responses=documented(400, 401, 403, 404, 408, 409, 413, 422, 429, 431, 503, 507),
     )
 
 

@@ -9,13 +9,14 @@ import tempfile
 
 import uvicorn
 
-from heatlink.api.access import is_loopback
 from heatlink.datasets import demo
 from heatlink.diffusion.warmup import compile_kernels
 from heatlink.errors import Invalid
+from heatlink.hosts import is_loopback
+from heatlink.jobs import scratch
 from heatlink.jobs.supervisor import supervising
 from heatlink.logs import configure_logging
-from heatlink.settings import Settings
+from heatlink.settings import CONNECTIONS_PER_PROCESS, Settings
 from heatlink.store.database import Database
 
 UVICORN_OPTIONS = {
@@ -25,7 +26,7 @@ UVICORN_OPTIONS = {
     "proxy_headers": False,
     "server_header": False,
     "ws": "none",
-    "timeout_keep_alive": 75,  # longer than load balancers keep an idle connection
+    "timeout_keep_alive": 650,  # longer than load balancers keep an idle connection, up to 620 s
     "timeout_graceful_shutdown": 20,
     "timeout_worker_healthcheck": 60,
 }
@@ -40,15 +41,19 @@ def serve(host: str, port: int, processes: int, workers: int, with_demo: bool) -
             "HEATLINK_ADMIN_KEY, for example to the output of `openssl rand -hex 24`."
         )
     _check_port(host, port)
-    with contextlib.ExitStack() as stack:
-        db = stack.enter_context(contextlib.closing(Database(settings.url)))
+    _share_connections(settings, processes + workers)
+    if workers:
+        scratch.prepare(settings.scratch_dir)
+    _find_temporary_folder(settings)
+    with contextlib.closing(Database.of(settings)) as db:
         db.migrate()
         if with_demo:
             demo.create_demo(db)
+    with contextlib.ExitStack() as stack:
         _say("Loading kernels. The first start compiles them, which takes about half a minute.")
         # Uvicorn raises the signal again once it has drained; exiting so stops the workers too.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        stack.enter_context(supervising(db, workers))
+        stack.enter_context(supervising(settings, workers))
         compile_kernels()
         _say(_welcome(settings, host, port, with_demo))
         if processes > 1:
@@ -57,6 +62,26 @@ def serve(host: str, port: int, processes: int, workers: int, with_demo: bool) -
             )
         options = {"host": host, "port": port, "workers": processes, **UVICORN_OPTIONS}
         uvicorn.run("heatlink.api.app:create_app", factory=True, **options)  # type: ignore[arg-type]
+
+
+def _share_connections(settings: Settings, processes: int) -> None:
+    """The limit is for the whole server. Each of its processes reads its own part of it."""
+    if total := settings.database_connections:
+        if total < (least := CONNECTIONS_PER_PROCESS * processes):
+            raise Invalid(
+                f"{processes} API and worker processes need {least} database connections. Raise "
+                "HEATLINK_DATABASE_CONNECTIONS, or lower --processes or --workers."
+            )
+        os.environ["HEATLINK_DATABASE_CONNECTIONS"] = str(total // processes)
+
+
+def _find_temporary_folder(settings: Settings) -> None:
+    """Uploads and downloads pass through one. A read-only container may have only its data."""
+    try:
+        tempfile.gettempdir()
+    except FileNotFoundError:
+        scratch.prepare(settings.scratch_dir)
+        os.environ["TMPDIR"] = str(settings.scratch_dir)
 
 
 def _check_port(host: str, port: int) -> None:

@@ -14,8 +14,9 @@ from pydantic_core import from_json
 from starlette.types import Message, Receive, Scope
 
 from heatlink.api.access import Role
+from heatlink.api.call import INLINE_BYTES, Call
 from heatlink.api.routes import links, recommendations
-from heatlink.api.routing import INLINE_BYTES, Call, Route
+from heatlink.api.routing import Route
 from heatlink.datasets.service import INLINE_BUDGET, run_query
 from heatlink.diffusion.chain import OverBudget
 from heatlink.errors import Problem
@@ -23,6 +24,7 @@ from heatlink.schemas.common import check_id
 from heatlink.schemas.datasets import NewLinks
 from heatlink.schemas.recommendations import REPEATABLE, Options
 
+MAX_QUERY_BYTES = 2000  # options are kept by their text
 _LIST = re.compile(r"/v1/datasets/([^/]+)/users/([^/]+)/recommendations")
 _LINKS = re.compile(r"/v1/datasets/([^/]+)/links")
 _ROUTES = {
@@ -34,7 +36,10 @@ _ROUTES = {
 
 def recommend(scope: Scope) -> bytes | None:
     """A user's list, if the dataset is in memory and the query cheap."""
-    if not (match := _LIST.fullmatch(scope["path"])):
+    if (
+        not (match := _LIST.fullmatch(scope["path"]))
+        or len(scope["query_string"]) > MAX_QUERY_BYTES
+    ):
         return None
     live = scope["state"]["service"].at_hand(match[1])
     try:
@@ -43,7 +48,8 @@ def recommend(scope: Scope) -> bytes | None:
         if live is None or live.state.version < options.min_version:
             return None
         scope["caller"].require(live, user)
-        answer = run_query(live, recommendations.list_for_user(user, options), INLINE_BUDGET)
+        work = recommendations.list_for_user(scope["caller"], user, options)
+        answer = run_query(live, work, INLINE_BUDGET)
     except (ValueError, Problem, OverBudget):
         return None
     scope["route"] = _ROUTES[recommendations.recommend]

@@ -1,6 +1,7 @@
 """`heatlink factorize`: a file here, with no server, or a dataset's links through one."""
 
 import secrets
+import shutil
 import signal
 import tempfile
 from pathlib import Path
@@ -72,9 +73,12 @@ def _locally(
     from heatlink.formats.matrices import read_matrix
     from heatlink.jobs.solving import Outcome, new_solver, packed
 
-    with tempfile.TemporaryDirectory() as folder, progress_bar() as update:
-        (upload := Path(folder, "upload")).symlink_to(file.resolve())
-        found = read_matrix(upload, file.name, options)
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        progress_bar() as update,
+    ):
+        upload = shutil.copyfile(file, Path(folder, "upload"))  # it is unpacked beside itself
+        found = read_matrix(upload, file.name, options, options.adds_no_ones)
         seed = secrets.randbits(32) if options.seed is None else options.seed
         solver = new_solver(packed(found), options, seed)
         update({"fraction": 0, "stage": "loading kernels; the first run compiles them"})

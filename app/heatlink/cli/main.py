@@ -1,5 +1,8 @@
 """The `heatlink` command. Heavy modules load only inside the commands that need them."""
 
+import io
+import sys
+
 import typer
 
 from heatlink.cli import analysis, data, factorize, service
@@ -12,6 +15,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+@app.callback()
+def _print_any_text() -> None:
+    # A Windows console or pipe has an encoding that lacks most characters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
 
 app.command()(service.serve)
 app.command()(service.worker)

@@ -66,7 +66,7 @@ class Calls(Session):
     @call
     def add_links(self, links: Any) -> Flow[shapes.Added]:
         """Add (user, item) or (user, item, timestamp) rows, a frame, an n × 2 array, or the
-        non-zeros of a SciPy matrix. Each 10,000 are stored all or none."""
+        positive cells of a SciPy matrix. Each 10,000 are stored all or none."""
         total = shapes.Added(added=0, existing=0, version=0)
         for some in batches(data.link_records(links), MAX_LIST):
             answer = yield from self._ask(shapes.Added, "POST", "~/links", json={"links": some})
@@ -121,8 +121,8 @@ class Calls(Session):
 
     @call
     def update_items(self, items: Any) -> Flow[Versioned]:
-        """Set items' fields, from dicts or a frame with an `id`. A field left out keeps its
-        value."""
+        """Set items' fields, from dicts or a frame with an `id`. A field or an attribute that is
+        left out keeps its value."""
         for some in batches(data.records(items), 1000):
             answer = yield from self._ask(Versioned, "POST", "~/items", json={"items": some})
         return answer

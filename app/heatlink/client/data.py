@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
@@ -11,9 +11,11 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from heatlink.schemas.column_names import fits
 from heatlink.schemas.factorizations import FactorizationResult
 
 _LINK_FIELDS = ("user", "item", "timestamp")
+_ROLES = (*_LINK_FIELDS, "rating")
 Upload = tuple[tuple[str, IO[bytes]], dict[str, Any]]
 """A named file, and the options that its form implies."""
 
@@ -68,19 +70,17 @@ def records(source: Any) -> list[dict[str, Any]]:
 
 def link_records(source: Any) -> list[dict[str, Any]]:
     if hasattr(source, "tocoo"):
-        source = zip(*(side.tolist() for side in source.nonzero()), strict=True)
+        cells = source.tocsr().tocoo()  # which sums repeated entries
+        is_link = cells.data > 0
+        source = zip(cells.row[is_link].tolist(), cells.col[is_link].tolist(), strict=True)
     elif hasattr(source, "columns"):
-        names = list(source.columns)
-        if {"user", "item"} <= set(names):
-            names = [name for name in _LINK_FIELDS if name in names]
-        elif len(names) != 2 or {"user", "item"} & set(names):
-            raise ValueError(f"Name two of the columns {names} user and item, or use import_file.")
+        names = _link_columns(list(source.columns))
         source = zip(*(source[name].to_list() for name in names), strict=True)
     elif isinstance(source, np.ndarray) and (source.ndim != 2 or source.shape[1] != 2):
         raise ValueError(
             "An array of links has two columns. For a users × items matrix, pass a SciPy one."
         )
-    rows = [plain(row) for row in source]
+    rows = [plain(_in_order(row)) for row in source]
     if any(not isinstance(row, dict | list) or len(row) not in (2, 3) for row in rows):
         raise ValueError(
             "Each link is (user, item) or (user, item, timestamp), or a dict of those."
@@ -88,6 +88,27 @@ def link_records(source: Any) -> list[dict[str, Any]]:
     return [
         row if isinstance(row, dict) else dict(zip(_LINK_FIELDS, row, strict=False)) for row in rows
     ]
+
+
+def _link_columns(names: Sequence[Any]) -> list[Any]:
+    """The user's column, the item's, and any time's. Two unknown names go by position."""
+    if {"user", "item"} <= set(names):
+        return [name for name in _LINK_FIELDS if name in names]
+    if len(names) == 2:
+        roles = [next((role for role in _ROLES if fits(str(name), role)), None) for name in names]
+        if roles in (["user", "item"], ["user", None], [None, "item"], [None, None]):
+            return list(names)
+        if roles in (["item", "user"], ["item", None], [None, "user"]):
+            return list(reversed(names))
+    raise ValueError(f"Name two of the columns {names} user and item, or use import_file.")
+
+
+def _in_order(row: Any) -> Any:
+    """A named tuple, as from a frame or a database, may have its item first."""
+    names: Sequence[str] = getattr(row, "_fields", ())
+    if len(names) > 1 and (fits(names[0], "item") or fits(names[1], "user")):
+        return [row[1], row[0], *row[2:]]
+    return row
 
 
 @contextmanager
@@ -101,11 +122,12 @@ def upload(source: Any, as_matrix: bool) -> Iterator[Upload]:
         data = source if isinstance(source, bytes) else source.read()
         file.write(data.encode() if isinstance(data, str) else data)
     elif hasattr(source, "columns"):
-        implied = {"header": True} | ({"layout": "matrix", "blank": "unknown"} if as_matrix else {})
+        implied = {"header": True} | ({"layout": "matrix"} if as_matrix else {})
+        missing = "NaN" if as_matrix else ""  # a blank beside ones alone would be a zero
         if hasattr(source, "write_csv"):
-            source.write_csv(file)
+            source.write_csv(file, null_value=missing)
         else:
-            source.to_csv(file, index=as_matrix, index_label="(index)")
+            source.to_csv(file, na_rep=missing, index=as_matrix, index_label="(index)")
             implied |= {"label_column": "(index)"} if as_matrix else {}
     elif not as_matrix:
         raise ValueError("import_file takes a path, a file or a frame. For pairs, use add_links.")
@@ -117,5 +139,6 @@ def upload(source: Any, as_matrix: bool) -> Iterator[Upload]:
         cells = np.ma.asanyarray(source)
         is_plain = cells.dtype.kind in "biuf" and not np.ma.is_masked(cells)
         np.save(file, cells.data if is_plain else cells.astype(float).filled(np.nan))
+        implied = {"blank": "unknown"} if np.ma.is_masked(cells) else {}
     file.seek(0)
     yield ("upload", file), implied

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from heatlink.client import data
 from heatlink.client.flows import ApiError, Flow, send
+from heatlink.hosts import is_loopback
 from heatlink.schemas.jobs import UNFINISHED, Job, Kind
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -37,15 +38,18 @@ class Session:
         dataset: str = "default",
         *,
         retries: int = 3,
-        timeout: float = 120,
+        timeout: float | None = 120,
         transport: httpx.BaseTransport | httpx.AsyncBaseTransport | None = None,
     ) -> None:
         """`url` and `key` default to HEATLINK_URL and HEATLINK_KEY."""
         key = key or os.environ.get("HEATLINK_KEY")
         url = url or os.environ.get("HEATLINK_URL") or DEFAULT_URL
         headers = {"Authorization": f"Bearer {key}"} if key else {}
+        # A proxy from the environment would reach its own loopback, and would see the key.
+        address = httpx.URL(url)
+        direct = {f"all://{address.netloc.decode()}": None} if is_loopback(address.host) else None
         self.http = self.connection(
-            base_url=url, headers=headers, timeout=timeout, transport=transport
+            base_url=url, headers=headers, timeout=timeout, transport=transport, mounts=direct
         )
         self.name, self._retries = dataset, retries
         self._versions: dict[str, int] = {}
@@ -75,7 +79,9 @@ class Session:
         answer = model.model_validate_json(
             (yield from self._send(method, path, repeatable, **parts)).content
         )
-        self._saw(self.name, getattr(answer, "version", None) or 0)
+        dataset = answer.dataset if isinstance(answer, Job) else path[0] == "~" and self.name
+        if dataset:
+            self._saw(dataset, getattr(answer, "version", None) or 0)
         return answer
 
     def _saw(self, dataset: str, version: int) -> None:
@@ -115,12 +121,10 @@ class Session:
 
     def _wait(self, id_: str, progress: OnProgress) -> Flow[Job]:
         while True:
-            params = {"wait": 0.25 if progress else min(self.http.timeout.read / 2, 30)}
+            params = {"wait": 0.25 if progress else min((self.http.timeout.read or 60) / 2, 30)}
             job = yield from self._ask(Job, "GET", f"/v1/jobs/{encoded(id_)}", params=params)
             if progress:
                 progress(job)
-            if job.dataset and job.version:
-                self._saw(job.dataset, job.version)
             if job.error:
                 raise ApiError(job.error.status, job.error.detail)
             if job.status not in UNFINISHED:
@@ -136,11 +140,8 @@ class Session:
     ) -> Flow[tuple[Job, Model]]:
         job = yield from self._submit(kind, source, options)
         job = yield from self._wait(job.id, progress)
-        return job, (
-            yield from self._ask(
-                model, "GET", f"/v1/jobs/{job.id}/result", params={"format": "json"}
-            )
-        )
+        path = f"/v1/jobs/{job.id}/result"
+        return job, (yield from self._ask(model, "GET", path, params={"format": "json"}))
 
 
 def _joined(value: Any) -> Any:

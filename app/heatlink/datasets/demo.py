@@ -41,7 +41,7 @@ def create_demo(db: Database) -> None:
                 f"book-{number}": {"title": f"{title} (synthetic)", "categories": [shelf]}
                 for number, (shelf, _, title) in enumerate(books, 1)
             }
-            ids.describe_items(edit, catalogue)
+            ids.describe_items(edit, list(catalogue.items()))
             edits.add_links(edit, [_purchases(books)])
 
 

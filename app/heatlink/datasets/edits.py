@@ -7,9 +7,10 @@ import numpy as np
 
 from heatlink.arrays import Array
 from heatlink.datasets.live import LiveDataset
+from heatlink.errors import Forbidden, Invalid
 from heatlink.graph.pairs import item_of, paired
-from heatlink.schemas.datasets import DatasetPatch, ItemFields
-from heatlink.store import erasures, ids, links
+from heatlink.schemas.datasets import MAX_ATTRIBUTES_BYTES, DatasetPatch, ItemFields
+from heatlink.store import ids, links, overrides
 from heatlink.store.log import Edit
 from heatlink.store.tables import items, users
 from heatlink.times import NO_TIME
@@ -39,7 +40,33 @@ def add_links(edit: Edit, requests: Sequence[LinkRequest]) -> list[int]:
     return counts
 
 
+class VisibleOnly(list[tuple[str, str, int]]):
+    """A request whose items must already exist, and not be hidden."""
+
+
+def add_permitted_links(edit: Edit, requests: Sequence[LinkRequest]) -> list[int | Forbidden]:
+    """`add_links`, where a request that is refused gets its error, and the others go through."""
+    wanted = {
+        link[1] for request in requests if isinstance(request, VisibleOnly) for link in request
+    }
+    closed = wanted - ids.visible_items(edit, wanted) if wanted else wanted
+    refusals = [_refusal(request, closed) for request in requests]
+    permitted = [() if no else request for request, no in zip(requests, refusals, strict=True)]
+    return [no or added for no, added in zip(refusals, add_links(edit, permitted), strict=True)]
+
+
+def _refusal(request: LinkRequest, closed: set[str]) -> Forbidden | None:
+    for _, item, _ in request if isinstance(request, VisibleOnly) else ():
+        if item in closed:
+            return Forbidden(
+                f"A user token may link only to items that exist and are not hidden, and '{item}' "
+                "is not one. Have the backend add it with POST ~/items."
+            )
+    return None
+
+
 def delete_links(edit: Edit, pairs: Sequence[tuple[str, str]]) -> int:
+    overrides.note(edit, "link_deleted", pairs)
     user_keys = ids.find_keys(edit, users, {user for user, _ in pairs})
     item_keys = ids.find_keys(edit, items, {item for _, item in pairs})
     known = [(user, item) for user, item in pairs if user in user_keys and item in item_keys]
@@ -50,19 +77,26 @@ def _paired(given: Sequence[Any], user_keys: dict[str, int], item_keys: dict[str
     return paired([user_keys[link[0]] for link in given], [item_keys[link[1]] for link in given])
 
 
+def begin_deleting_old_links(edit: Edit, before: int) -> tuple[int, int]:
+    """Returns the numbers of user keys and of links, from which to plan the steps."""
+    overrides.note(edit, "old_links_deleted", [("", str(before))])
+    return edit.next_key["users"], edit.link_count
+
+
 def delete_old_links(edit: Edit, user_keys: range, before: int) -> int:
     stored = links.of_users(edit, user_keys)
     return links.remove(edit, stored[(stored[:, 2] != NO_TIME) & (stored[:, 2] < before)])
 
 
 def delete_user(edit: Edit, user: str) -> int:
-    erasures.remember(edit, user)
+    overrides.note(edit, "user_deleted", [(user, "")])
     key = ids.find_keys(edit, users, [user]).get(user)
     return 0 if key is None else links.remove(edit, links.of_users(edit, range(key, key + 1)))
 
 
 def delete_item(edit: Edit, dataset: LiveDataset, item: str) -> tuple[int, bool]:
     """Remove a step's worth of links; with the last, the item. Returns (removed, finished)."""
+    overrides.note(edit, "item_deleted", [(item, "")])
     state = dataset.current()  # final, since this transaction holds the dataset's lock
     key = state.items.names.keys.get(item)
     if key is None:
@@ -76,8 +110,10 @@ def delete_item(edit: Edit, dataset: LiveDataset, item: str) -> tuple[int, bool]
 
 
 def merge_users(edit: Edit, visitor: str, into: str) -> None:
-    key = ids.find_keys(edit, users, [visitor]).get(visitor)
-    if key is not None and visitor != into:
+    if visitor == into:
+        return
+    overrides.note(edit, "user_merged", [(visitor, into)])
+    if (key := ids.find_keys(edit, users, [visitor]).get(visitor)) is not None:
         moved = links.of_users(edit, range(key, key + 1))
         links.remove(edit, moved)
         moved[:, 0] = paired(ids.ensure_keys(edit, users, [into])[into], item_of(moved[:, 0]))
@@ -85,11 +121,17 @@ def merge_users(edit: Edit, visitor: str, into: str) -> None:
 
 
 def update_items(edit: Edit, updates: Sequence[ItemFields]) -> None:
-    fields: dict[str, dict[str, Any]] = {}
-    for update in updates:
-        given = {name: getattr(update, name) for name in update.model_fields_set - {"id"}}
-        fields.setdefault(update.id, {}).update(given)
-    ids.describe_items(edit, fields)
+    given = [
+        (update.id, {name: getattr(update, name) for name in update.model_fields_set - {"id"}})
+        for update in updates
+    ]
+    for id_ in ids.describe_items(edit, given).oversized:
+        raise Invalid(
+            f"With those that it has, the attributes of '{id_}' would take over "
+            f"{MAX_ATTRIBUTES_BYTES:,} bytes as JSON. Clear some, by setting them to null."
+        )
+    changed = ((id_, path) for id_, fields in given for path in overrides.paths_of(fields))
+    overrides.note(edit, "item_updated", changed)
 
 
 def configure(edit: Edit, patch: DatasetPatch) -> None:

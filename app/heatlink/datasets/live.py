@@ -79,7 +79,7 @@ class LiveDataset:
     def _catch_up(self) -> State:
         state = self.state
         with self._db.snapshot() as conn:
-            row = datasets.get(conn, self.key)
+            row = datasets.get(conn, self.key, self.id)
             if state is not None and row.version == state.version:
                 return state
             if state is not None and row.version < state.version:

@@ -17,6 +17,7 @@ from heatlink.diffusion.pages import diffuse_each
 from heatlink.diffusion.walk import UNLIMITED
 from heatlink.graph.adjacency import NO_KEYS
 from heatlink.schemas.recommendations import Options
+from heatlink.store.ids import Details
 
 # A single source item is noisy, so similar items and baskets lean further towards popular items.
 BASKET_SCORING = {"algorithm": "bhc", "lambda": 0.25}
@@ -25,7 +26,15 @@ BASKET_SCORING = {"algorithm": "bhc", "lambda": 0.25}
 class Recommender:
     """One set of options, prepared against one state, for any number of lists."""
 
-    def __init__(self, state: State, options: Options, defaults: Mapping[str, Any] | None = None):
+    def __init__(
+        self,
+        state: State,
+        options: Options,
+        defaults: Mapping[str, Any] | None = None,
+        names_hidden: bool = True,
+    ):
+        """`names_hidden` says whether an explanation may give a hidden item's title."""
+        self._names_hidden = names_hidden
         self.state, self.options = state, options
         scoring = options.resolved if options.given else defaults or state.settings["defaults"]
         self.stated = {"algorithm": None, "lambda": None, **scoring, "version": state.version}
@@ -55,6 +64,9 @@ class Recommender:
             items[row, : len(keys)], used[row, : len(keys)] = keys, True
         page = slice(options.offset, None)
         return items[:, page], scores[:, page], used[:, page]
+
+    def _title_of(self, details: Details | None) -> str | None:
+        return details.title if details and (self._names_hidden or not details.hidden) else None
 
     def _candidates(self, linked: Array) -> Candidates:
         options, excluded = self.options, self._excluded
@@ -98,7 +110,7 @@ class Recommender:
                 strict=True,
             )
             reasons = [
-                {"id": id_, "title": details and details.title, "share": share}
+                {"id": id_, "title": self._title_of(details), "share": share}
                 for id_, details, share in named
             ]
             for place, entry in enumerate(listed):

@@ -8,7 +8,7 @@ import time
 from heatlink import times
 from heatlink.datasets.live import LiveDataset
 from heatlink.datasets.state import NEW_SETTINGS, State
-from heatlink.errors import NotFound
+from heatlink.errors import NotFound, Unavailable
 from heatlink.settings import Settings
 from heatlink.store import blobs, datasets, jobs, log
 from heatlink.store.database import Database
@@ -33,7 +33,9 @@ class Registry:
         self._threads: list[threading.Thread] = []
 
     def start(self) -> None:
-        datasets.create(self.db, "default", NEW_SETTINGS, only_ever_once=True)
+        self.db.dialect.mark_served()
+        with contextlib.suppress(Unavailable):  # a read-only database can still be served
+            datasets.create(self.db, "default", NEW_SETTINGS, only_ever_once=True)
         self.sync()
         housekeeping = min(self._settings.log_retention_seconds, 5)
         self._threads = [
@@ -62,8 +64,11 @@ class Registry:
         with self.db.dialect.reading_news(), self._listing:
             with self.db.snapshot() as conn:
                 rows = datasets.versions(conn)
-            known = {live.key: live for live in self.by_name.values()}
-            lives = [known.get(row.key) or LiveDataset(self.db, row, self._changed) for row in rows]
+            known = {(live.key, live.id): live for live in self.by_name.values()}
+            lives = [
+                known.get((row.key, row.id)) or LiveDataset(self.db, row, self._changed)
+                for row in rows
+            ]
             for row, live in zip(rows, lives, strict=True):
                 live.heard_of = max(live.heard_of, row.version)
             self.by_name = {live.name: live for live in lives}

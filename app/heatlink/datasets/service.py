@@ -51,13 +51,14 @@ class Lane:
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.db = Database(settings.url)
+        self.db = Database.of(settings, reserved=1)  # one listens for changes
         self.db.migrate()
         compile_kernels()
         self.registry = Registry(self.db, settings)
         self.registry.start()
         self.writer = Writer(self.db)
         self.computing = Lane("compute", max(cores(), 2))
+        self.computing_for_tokens = Lane("token", max(cores() // 2, 1))
         self.downloading = Lane("download", 2)
         self.blocking = Lane("database", 16)
         self._has_news = self.db.dialect.has_news
@@ -65,7 +66,8 @@ class Service:
         self.draining = False
 
     def stop(self) -> None:
-        for part in (self.computing, self.downloading, self.blocking, self.writer, self.registry):
+        lanes = self.computing, self.computing_for_tokens, self.downloading, self.blocking
+        for part in (*lanes, self.writer, self.registry):
             part.stop()
         self.db.close()
 
@@ -115,16 +117,6 @@ class Service:
                 return work(conn)
 
         return await self.blocking.run(in_snapshot)
-
-    async def query(
-        self, live: LiveDataset, min_version: int, work: Callable[[State, int], T]
-    ) -> T:
-        """Run `work(state, budget)` here if it is cheap, and otherwise in a thread."""
-        await self.state(live, min_version)
-        try:
-            return run_query(live, work, INLINE_BUDGET)
-        except OverBudget:
-            return await self.computing.run(lambda: run_query(live, work, UNLIMITED))
 
     async def _shared(self, work: Callable[[], T]) -> T:
         """Run `work` in a thread, or join the run of it that is under way."""

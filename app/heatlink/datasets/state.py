@@ -80,7 +80,7 @@ def load(dialect: Dialect, conn: Connection, row: DatasetRow) -> State:
     events.sort()
     engine = Engine(Graph((row.user_keys, row.item_keys), users, items))
     del users, items
-    timeline = Timeline(row.item_keys, events, row.settings["recent_days"])
+    timeline = Timeline(row.item_keys, events, row.settings["recent_days"], row.changed_at)
     return State(
         row.version,
         row.settings,
@@ -103,6 +103,7 @@ class News:
     """All that takes a state to `version`, as of one moment in the database."""
 
     version: int
+    changed_at: int
     shape: tuple[int, int]
     settings: dict[str, Any]
     changes: list[Change]
@@ -119,6 +120,7 @@ class News:
         items = sorted({key for change in changes for key in change.items.tolist()})
         return cls(
             row.version,
+            row.changed_at,
             (row.user_keys, row.item_keys),
             row.settings,
             changes,
@@ -137,7 +139,16 @@ class News:
             return None
         shape = edit.next_key["users"], edit.next_key["items"]
         return cls(
-            edit.version, shape, edit.settings, [change], [*users], [*items], users, items, {}
+            edit.version,
+            edit.changed_at,
+            shape,
+            edit.settings,
+            [change],
+            [*users],
+            [*items],
+            users,
+            items,
+            {},
         )
 
 
@@ -152,7 +163,7 @@ def advance(state: State, news: News) -> State:
     gained = np.concatenate([part for change in news.changes for part in change.gained])
     lost = np.concatenate([part for change in news.changes for part in change.lost])
     risen = timeline.update(
-        item_count, _events(gained), _events(lost), news.settings["recent_days"]
+        item_count, _events(gained), _events(lost), news.settings["recent_days"], news.changed_at
     )
     users, items, graph, recent = state.users, state.items, engine.graph.snapshot, timeline.recent
     if news.user_keys:
@@ -168,4 +179,4 @@ def advance(state: State, news: News) -> State:
 
 
 def _events(rows: Array) -> Array:
-    return as_events(item_of(rows[:, 0]), rows[:, 1])
+    return as_events(*ends_of(rows[:, 0]), rows[:, 1])

@@ -1,10 +1,13 @@
-"""The write path: one thread commits what requests have queued, then applies the log."""
+"""The write path: threads commit what requests have queued, then apply the log.
+
+Each dataset has a line of its own, so one that another process keeps locked holds up no other.
+"""
 
 import asyncio
 import queue
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from heatlink.datasets import edits
@@ -16,6 +19,7 @@ from heatlink.store.log import Edit, editing
 
 T = TypeVar("T")
 
+# For one dataset. All of them together may have twice as many, so that a stuck one leaves room.
 MAX_QUEUED_WRITES = 2000
 MAX_QUEUED_LINKS = 500_000
 MAX_GROUP_LINKS = 20_000
@@ -24,10 +28,29 @@ MAX_PAUSE, GATHERING = 0.005, 0.001  # seconds
 
 @dataclass(slots=True)
 class _Write:
-    dataset: LiveDataset
     work: Callable[[Edit], Any] | LinkRequest
     size: int
     done: asyncio.Future[Any]
+
+
+@dataclass(slots=True)
+class _Backlog:
+    """Writes that have not been answered."""
+
+    writes: int = 0
+    links: int = 0
+
+    def is_full(self, shares: int) -> bool:
+        return self.writes >= shares * MAX_QUEUED_WRITES or self.links >= shares * MAX_QUEUED_LINKS
+
+
+@dataclass(slots=True)
+class _Line:
+    """One dataset's writes. It exists while any are waiting or being committed."""
+
+    dataset: LiveDataset
+    waiting: list[_Write] = field(default_factory=list)
+    backlog: _Backlog = field(default_factory=_Backlog)
 
 
 class Writer:
@@ -35,14 +58,18 @@ class Writer:
 
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._waiting: list[_Write] = []
-        self._batches: queue.SimpleQueue[list[_Write] | None] = queue.SimpleQueue()
-        self._idle = threading.Event()
-        self._busy, self._slow_commits = False, 0
+        self._lines: dict[LiveDataset, _Line] = {}
+        self._batches: queue.SimpleQueue[tuple[_Line, list[_Write]] | None] = queue.SimpleQueue()
+        self._committed = threading.Event()
+        self._slow_commits = 0
         self._loop = asyncio.get_running_loop()
-        self.queued = self._queued_links = 0
-        self._thread = threading.Thread(target=self._serve, name="writer", daemon=True)
-        self._thread.start()
+        self.backlog = _Backlog()
+        self._threads = [
+            threading.Thread(target=self._serve, name="writer", daemon=True)
+            for _ in range(db.dialect.writers)
+        ]
+        for thread in self._threads:
+            thread.start()
 
     async def run(self, dataset: LiveDataset, work: Callable[[Edit], T]) -> tuple[T, int]:
         """Run `work` in a transaction of its own."""
@@ -53,101 +80,113 @@ class Writer:
         return await self._submit(dataset, links, len(links))
 
     def stop(self) -> None:
-        self._batches.put(None)
-        self._thread.join()
+        for _ in self._threads:
+            self._batches.put(None)
+        for thread in self._threads:
+            thread.join()
 
     def _submit(
         self, dataset: LiveDataset, work: Any, size: int
     ) -> asyncio.Future[tuple[Any, int]]:
-        if self.queued >= MAX_QUEUED_WRITES or self._queued_links >= MAX_QUEUED_LINKS:
+        line = self._lines.get(dataset)
+        if self.backlog.is_full(2) or (line and line.backlog.is_full(1)):
             raise Overloaded("Too many writes are waiting. Retry shortly.")
-        self.queued += 1
-        self._queued_links += size
-        write = _Write(dataset, work, size, self._loop.create_future())
-        self._waiting.append(write)
-        if not self._busy:
-            self._busy = True
-            self._loop.call_soon(self._hand_over)  # after the other requests that are ready
+        if line is None:
+            line = self._lines[dataset] = _Line(dataset)
+            self._loop.call_soon(self._hand_over, line)  # after the other requests that are ready
+        line.waiting.append(write := _Write(work, size, self._loop.create_future()))
+        self._count(line, 1, size)
         return write.done
 
-    def _hand_over(self) -> None:
-        """Give the thread what is waiting and, if commits are brief, the interpreter too.
+    def _count(self, line: _Line, writes: int, links: int) -> None:
+        for backlog in (self.backlog, line.backlog):
+            backlog.writes += writes
+            backlog.links += links
+
+    def _hand_over(self, line: _Line) -> None:
+        """Give a thread what is waiting and, if commits are brief, the interpreter too.
 
         Beside a busy event loop, the thread would wait for the GIL after each of its many calls
         into the database, and a commit of one millisecond would take thirty.
         """
-        batch, self._waiting = self._waiting, []
-        self._busy = bool(batch)
-        if batch:
-            self._idle.clear()
-            self._batches.put(batch)
-            # A slow disk or a distant database would waste the pause, so it is then only tried
-            # now and again.
-            if self._slow_commits < 3 or self._slow_commits % 32 == 0:
-                self._slow_commits = 0 if self._idle.wait(MAX_PAUSE) else self._slow_commits + 1
-            else:
-                self._slow_commits += 1
+        batch, line.waiting = line.waiting, []
+        if not batch:
+            del self._lines[line.dataset]
+            return
+        self._committed.clear()
+        self._batches.put((line, batch))
+        # A slow disk or a distant database would waste the pause, so it is then only tried now
+        # and again.
+        if self._slow_commits < 3 or self._slow_commits % 32 == 0:
+            self._slow_commits = 0 if self._committed.wait(MAX_PAUSE) else self._slow_commits + 1
+        else:
+            self._slow_commits += 1
 
     def _serve(self) -> None:
-        while batch := self._batches.get():
-            self._commit_each(_grouped(batch))
+        while turn := self._batches.get():
+            line, batch = turn
+            self._commit_each(line, _grouped(batch))
             # Callers who came together tend to return together, and may then share a commit again.
             delay = GATHERING if len(batch) > 2 else 0
-            self._loop.call_soon_threadsafe(self._loop.call_later, delay, self._hand_over)
-            self._idle.set()
+            self._loop.call_soon_threadsafe(self._loop.call_later, delay, self._hand_over, line)
+            self._committed.set()
 
-    def _commit_each(self, groups: list[list[_Write]]) -> Unavailable | None:
+    def _commit_each(self, line: _Line, groups: list[list[_Write]]) -> Unavailable | None:
         for position, group in enumerate(groups):
-            if outage := self._commit(group):
+            if outage := self._commit(line, group):
                 # Each further group would wait out the same timeout.
                 rest = [write for later in groups[position + 1 :] for write in later]
-                self._answer(rest, [outage] * len(rest))
+                self._answer(line, rest, [outage] * len(rest))
                 return outage
         return None
 
-    def _commit(self, group: list[_Write]) -> Unavailable | None:
-        dataset, work = group[0].dataset, group[0].work
+    def _commit(self, line: _Line, group: list[_Write]) -> Unavailable | None:
+        dataset, work = line.dataset, group[0].work
         committed = False
         try:
-            with editing(self._db, dataset.key) as edit:
+            with editing(self._db, dataset.key, dataset.id) as edit:
                 requests = [write.work for write in group if not callable(write.work)]
-                results = [work(edit)] if callable(work) else edits.add_links(edit, requests)
+                results = (
+                    [work(edit)] if callable(work) else edits.add_permitted_links(edit, requests)
+                )
             committed = True
             dataset.follow(edit)
         except Exception as error:
             if len(group) == 1 or committed or isinstance(error, Unavailable | NotFound):
-                self._answer(group, [error] * len(group))
+                self._answer(line, group, [error] * len(group))
                 return error if isinstance(error, Unavailable) else None
-            return self._commit_each([[write] for write in group])  # each succeeds or fails alone
-        self._answer(group, [(result, edit.version) for result in results])
+            return self._commit_each(line, [[write] for write in group])  # so each fails alone
+        self._answer(line, group, results, edit.version)
         return None
 
-    def _answer(self, group: list[_Write], outcomes: Sequence[Any]) -> None:
+    def _answer(
+        self, line: _Line, group: list[_Write], outcomes: Sequence[Any], version: int = 0
+    ) -> None:
         def settle() -> None:
+            self._count(line, -len(group), -sum(write.size for write in group))
             for write, outcome in zip(group, outcomes, strict=True):
-                self.queued -= 1
-                self._queued_links -= write.size
                 if write.done.cancelled():
                     continue
                 if isinstance(outcome, Exception):
                     write.done.set_exception(outcome)
                 else:
-                    write.done.set_result(outcome)
+                    write.done.set_result((outcome, version))
 
         self._loop.call_soon_threadsafe(settle)
 
 
 def _grouped(writes: list[_Write]) -> list[list[_Write]]:
-    """Waiting writes are concurrent, so a dataset's additions may be gathered out of order."""
+    """Waiting writes are concurrent, so additions may be gathered past other writes."""
     groups: list[list[_Write]] = []
-    gathering: dict[int, tuple[list[_Write], int]] = {}
+    additions: list[_Write] = []
+    size = 0
     for write in writes:
-        group, size = gathering.get(write.dataset.key, ([], 0))
-        if callable(write.work) or size + write.size > MAX_GROUP_LINKS:
-            group, size = [], 0
-        if not group:
-            groups.append(group)
-        group.append(write)
-        if not callable(write.work):
-            gathering[write.dataset.key] = group, size + write.size
+        if callable(write.work):
+            groups.append([write])
+            continue
+        if not additions or size + write.size > MAX_GROUP_LINKS:
+            additions, size = [], 0
+            groups.append(additions)
+        additions.append(write)
+        size += write.size
     return groups

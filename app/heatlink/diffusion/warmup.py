@@ -6,11 +6,13 @@ from heatlink.diffusion import chain
 from heatlink.diffusion.engine import Engine
 from heatlink.diffusion.family import Formula
 from heatlink.diffusion.layout import Candidates, new_stamp
+from heatlink.graph import timeline
 from heatlink.graph.adjacency import NO_KEYS, Graph, as_keys
 
 
 def compile_kernels() -> None:
     """Run each kernel on a toy graph. Later starts load the machine code from Numba's cache."""
+    timeline.compile_kernels()
     size = 12
     users, items = (as_keys(keys.ravel()) for keys in np.indices((size, size)))
     engine = Engine(Graph((size, size), users, items))

@@ -8,9 +8,8 @@ import numpy as np
 
 from heatlink.arrays import Array
 from heatlink.graph.pairs import paired
-from heatlink.times import NO_TIME, SECOND
+from heatlink.times import DAY, NO_TIME
 
-DAY = 86_400 * SECOND
 # Times must span this many windows of recent links to count as a history.
 WINDOWS = 4
 MIN_RETURNING_USERS = 100
@@ -66,6 +65,11 @@ def has_history(links: Links, recent_days: float, fraction: float) -> bool:
     return returning_users(by_time(links, fraction)) >= min(
         MIN_RETURNING_USERS, np.unique(links.users).size / 4
     )
+
+
+def usual_share(links: Links, days: float) -> float:
+    """The share of the links that so many days bring, of the days that have any."""
+    return days / max(len(np.unique(links.first[links.first != NO_TIME] // DAY)), 1)
 
 
 def returning_users(split: Split) -> int:

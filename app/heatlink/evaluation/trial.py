@@ -19,6 +19,7 @@ from heatlink.evaluation.splits import Links, Split, at_random
 from heatlink.graph.adjacency import NO_KEYS, Graph, as_keys
 from heatlink.graph.rows import RowStore
 from heatlink.graph.timeline import Timeline, as_events
+from heatlink.times import LATEST
 
 USERS_PER_TASK = 100
 # Candidates that share a walk are scored together, as many as keep these arrays small.
@@ -34,9 +35,8 @@ class Trial:
         self.engine = Engine(
             Graph((user_count, len(listable)), train.users, train.items), all_exact=True
         )
-        self._recent = Timeline(
-            len(listable), as_events(train.items, train.last), recent_days
-        ).recent
+        events = as_events(train.users, train.items, train.last)
+        self._recent = Timeline(len(listable), events, recent_days, LATEST).recent
         self._probe = RowStore.of_links(user_count, probe.users, probe.items).rows
         is_known = self.engine.graph.snapshot.users.degrees > 0
         self.users = np.flatnonzero(is_known & (self._probe.degrees > 0))
@@ -45,6 +45,11 @@ class Trial:
         """With nothing held out, they count only towards popularity, diversity and coverage."""
         self.new_users = int(np.count_nonzero(self._probe.degrees)) - len(self.users)
         self.train_links, self.probe_links = len(train.users), len(probe.users)
+
+    @property
+    def nbytes(self) -> int:
+        cache = self.engine.cache
+        return self.engine.graph.nbytes + 4 * self.probe_links + (cache.nbytes if cache else 0)
 
     def measure(
         self,

@@ -1,63 +1,15 @@
 """Finding a table's header, and the columns that play each role."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 from heatlink.errors import Invalid
-from heatlink.formats.grids import Row, filled, quoted
+from heatlink.formats.grids import NULLS, Row, filled, quoted
+from heatlink.schemas.column_names import NAMES, plain
 
-
-def _names(stems: str, endings: str) -> set[str]:
-    return {stem + ending for stem in stems.split() for ending in endings.split(" ")}
-
-
-_USERS = "user customer client member visitor shopper buyer reviewer reader"
-_ITEMS = "item product movie book article song track film video game anime"
-
-# For each role, sets of names from the most telling to the least.
-NAMES: dict[str, list[set[str]]] = {
-    "user": [
-        _names(_USERS, "id key no nr number code") | {"uid"},
-        _names(_USERS, " s") | {"accountid", "personid", "username", "playerid"},
-        {"sessionid", "email", "customeremail", "useremail"},
-    ],
-    "item": [
-        _names(_ITEMS, "id key no nr number code sku")
-        | {"iid", "isbn", "stockcode", "sku", "asin"},
-        _names(_ITEMS, " s") | {"lineitemsku", "variantsku", "isbn13", "ean", "upc", "objectid"},
-    ],
-    "rating": [
-        _names("rating bookrating userrating", " s") | {"score", "stars"},
-        {"quantity", "qty"},
-    ],
-    "timestamp": [
-        {"lastat", "timestamp", "ts", "unixtime", "datetime"},
-        _names(
-            "invoice order event purchase purchased transaction review rating rated created",
-            "date time at on timestamp datetime",
-        ),
-        {"date"},
-        {"time"},
-    ],
-    "title": [
-        _names("title", " s") | _names(_ITEMS, "title"),
-        _names(_ITEMS, "name") | {"lineitemname"},
-        {"description", "name"},
-    ],
-    "categories": [{"categories", "category", "genres", "genre", "productcategory"}, {"tags"}],
-    "hidden": [{"hidden"}],
-    "attributes": [{"attributes"}],
-    "first": [{"firstat"}],
-}
-NAMES["id"] = [*NAMES["item"], {"id"}]
 _KNOWN = set().union(*(tier for tiers in NAMES.values() for tier in tiers))
 TITLE_ROWS = 30
-
-
-def plain(name: str) -> str:
-    """`User-ID`, `user_id` and `userId` are one name."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+_YEAR, _WORD = re.compile(r"(19|20)\d\d"), re.compile(r"[^\W\d_]{3}")
 
 
 def find_header(
@@ -114,15 +66,32 @@ def _is_header(rows: Sequence[Row], columns: Sequence[int]) -> bool | None:
     first, body = rows[0] if rows else [], [row for row in rows[1:] if filled(row)]
     if len(first) > 2 and first == [str(number) for number in range(len(first))]:
         return None  # pandas names unnamed columns so
-    if _is_like(first, body, range(len(first))) or any(
-        len(re.findall(r"\d", c)) > 3 for c in first
-    ):
+    signs = {
+        _suggests_header(cell.strip(), _column(body, index), index in columns)
+        for index, cell in enumerate(first)
+    } - {None}
+    return signs.pop() if len(signs) == 1 else None
+
+
+def _suggests_header(cell: str, below: list[str], holds_ids: bool) -> bool | None:
+    """Whether a column's first cell looks like its name or like its values, if like either."""
+    shape, shapes = _shape(cell), set(map(_shape, below))
+    if not cell or cell in NULLS:
+        return None
+    if _YEAR.fullmatch(cell) and not holds_ids and below and not any(map(_YEAR.fullmatch, below)):
+        return None  # years name columns too
+    if cell in below or shape == "9" or ("9" in shape and shape in shapes):
         return False
-    for column, cell in enumerate(first):
-        below = [row[column] for row in body if column < len(row) and row[column].strip()]
-        if below and "9" not in _shape(cell) and all("9" in _shape(other) for other in below):
-            return True
-    return None
+    if "9" not in shape:
+        return True if shapes and all("9" in other for other in shapes) else None
+    if "a" in shape and shapes and not any("a" in other for other in shapes):
+        return True if _WORD.search(cell) else None  # such as "Sales 2024" above numbers
+    is_long_code = len(re.findall(r"\d", cell)) > 3
+    return False if is_long_code and (not below or any("9" in other for other in shapes)) else None
+
+
+def _column(rows: Sequence[Row], index: int) -> list[str]:
+    return [row[index].strip() for row in rows if index < len(row) and row[index].strip()]
 
 
 def unclear_header(first: Row) -> Invalid:
@@ -145,10 +114,6 @@ def choose(names: Sequence[str], role: str, option: str, given: str | None) -> i
         if found:
             return found[0]
     return None
-
-
-def fits(name: str, role: str) -> bool:
-    return any(plain(name) in tier for tier in NAMES[role])
 
 
 def named(names: Sequence[str], option: str, given: str) -> int:

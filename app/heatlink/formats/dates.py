@@ -8,9 +8,11 @@ import numpy as np
 from heatlink import times
 from heatlink.arrays import Array
 from heatlink.errors import Invalid
+from heatlink.formats import zones
 from heatlink.formats.ids import bad_value
 from heatlink.formats.sql import identifier, literal
 from heatlink.formats.tables import Table
+from heatlink.schemas.imports import ImportOptions
 from heatlink.times import NO_TIME
 
 _CLOCKS = [
@@ -22,6 +24,13 @@ _CLOCKS = [
     " %I:%M:%S %p",
     " %H:%M:%S %z",
     " %H:%M:%S%z",
+    " %H:%M %z",
+    " %H:%M%z",
+    " %H:%M:%S.%f %z",
+    " %H:%M:%S.%f%z",
+    " %I:%M %p %z",
+    " %I:%M:%S %p %z",
+    " %z",
 ]
 _DAY_FIRST, _MONTH_FIRST = ["%d/%m/%y", "%d/%m/%Y"], ["%m/%d/%y", "%m/%d/%Y"]
 _SPELLED = ["%Y/%m/%d"] + [
@@ -40,9 +49,18 @@ _SPELLED = ["%Y/%m/%d"] + [
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE]\+?\d+)?")
 _LOCAL = re.compile(r"\d\d?[./-] ?\d\d?[./-] ?\d\d(\d\d)?\b")
 _DATE = re.compile(rf"{_LOCAL.pattern}([ ,T].*)?|\d{{4}}([./-])\d\d?\3\d\d?([ T].*)?")
-_EPOCH = re.compile(r"(9\d{8}|[12]\d{9})(\d{3}|\d{6}|[.,]\d+)?")
-_MISSING = "('', 'NA', 'N/A', 'NaT', 'NaN', 'NULL', 'null', 'None', '\\N')"
+_EPOCH = re.compile(r"([3-9]\d{8}|[12]\d{9})(\d{3}|\d{6}|\d{9}|[.,]\d+)?")
+# Dates with no separators, by their formats. Ten digits are Unix seconds.
+_COMPACT = {
+    "%Y": r"(19|20)\d\d(\.0+)?",
+    "%Y%m": r"(19|20)\d\d(0[1-9]|1[0-2])(\.0+)?",
+    "%Y%m%d": r"(19|20)\d\d[01]\d[0-3]\d(\.0+)?",
+    "%Y%m%d%H%M": r"(19|20)\d\d[01]\d[0-3]\d{5}(\.0+)?",
+    "%Y%m%d%H%M%S": r"(19|20)\d\d[01]\d[0-3]\d{7}(\.0+)?",
+}
+_MISSING = "('', 'NA', 'N/A', 'NaT', 'NaN', 'NULL', 'null', 'None', '\\N', '0', '0.0')"
 _EXCEL_EPOCH = 25_569  # days from a spreadsheet's day 0 to 1970
+_SHEET_DAYS = 20_000, 80_000  # the years 1954 to 2119
 _BAD = NO_TIME + 1
 
 
@@ -51,14 +69,17 @@ def are_dates(values: list[str]) -> bool:
 
 
 def are_times(values: list[str]) -> bool:
-    return are_dates(values) or _mostly(_EPOCH, values)
+    """Numbers count only if they are Unix times in the past, as many ids are not."""
+    seconds = [int(found[1]) for found in map(_EPOCH.fullmatch, values) if found]
+    past = [at for at in seconds if times.EARLIEST_UNIX <= at * times.SECOND <= times.now()]
+    return are_dates(values) or len(past) > 0.8 * len(values)
 
 
 def _mostly(pattern: re.Pattern[str], values: list[str]) -> bool:
     return sum(1 for value in values if pattern.fullmatch(value)) > 0.8 * len(values)
 
 
-def read_times(table: Table, column: str, index: int, given_format: str | None) -> Array:
+def read_times(table: Table, column: str, index: int, options: ImportOptions) -> Array:
     """Microseconds for each of the loaded `rows`, or NO_TIME."""
     name = identifier(column)
     present = f"{name} IS NOT NULL AND trim({name}) NOT IN {_MISSING}"
@@ -78,58 +99,75 @@ def read_times(table: Table, column: str, index: int, given_format: str | None) 
                 f"timestamp_format cannot be used: {str(error).partition(': ')[2]}"
             ) from None
 
-    if given_format is not None:
-        readings = [parsed(f"epoch_us(try_strptime(trim({name}), {literal(given_format)}))")]
-    elif _mostly(_NUMBER, sample):
-        readings = [parsed(_from_number(name, sample))]
-    elif any(map(_LOCAL.match, sample)):
-        readings = [parsed(_from_text(name, forms)) for forms in (_DAY_FIRST, _MONTH_FIRST)]
-    else:
-        readings = [parsed(_from_text(name, _SPELLED))]
-    readings.sort(key=lambda micros: np.count_nonzero(micros == _BAD))
-    best, other = readings[0], readings[-1]
-
-    def fail(rows: Array, advice: str) -> Invalid:
-        row = int(rows.argmax())
+    def fail(row: int, advice: str) -> Invalid:
         [(value,)] = table.db.execute(f"SELECT {name} FROM rows WHERE rowid = {row}").fetchall()
         return bad_value(table, row, index, value, advice)
 
+    zones.use(table.db, options.timezone)
+    value = f"trim({name})"
+    if options.timestamp_format is not None:
+        readings = [parsed(_from_format(value, options.timestamp_format, sample))]
+    elif _mostly(_NUMBER, sample):
+        readings = [parsed(_from_number(value, sample))]
+    else:
+        abbreviations = zones.abbreviations_in(table.db, value)
+        for zone in abbreviations:
+            if zone.upper() not in zones.OFFSETS and not options.timezone:
+                query = f"SELECT min(rowid) FROM rows WHERE suffix({value}, {literal(zone)})"
+                advice = f"{zone} names no single time zone. Set timezone, such as Asia/Kolkata."
+                raise fail(table.db.execute(query).fetchall()[0][0], advice)
+        orders = [_DAY_FIRST, _MONTH_FIRST] if any(map(_LOCAL.match, sample)) else [_SPELLED]
+        value = zones.with_offsets(value, abbreviations)
+        readings = [parsed(_from_text(value, forms)) for forms in orders]
+    readings.sort(key=lambda micros: np.count_nonzero(micros == _BAD))
+    best, other = readings[0], readings[-1]
+
     if (best == _BAD).any():
         raise fail(
-            best == _BAD,
-            "this is not a time from 1900 to 2169 in the column's spelling. Mend it, set "
-            "timestamp_format (such as %d/%m/%Y %H:%M), or set timestamp_column to none.",
+            int((best == _BAD).argmax()),
+            "this is not a time in the column's spelling, from 1900 (1980 for Unix time) to 2169. "
+            "Mend it, set timestamp_format (such as %d/%m/%Y %H:%M), or set timestamp_column to "
+            "none.",
         )
     if not (other == _BAD).any() and (best != other).any():
         raise fail(
-            best != other,
+            int((best != other).argmax()),
             "the day or the month could come first. Set timestamp_format, such as "
             "%d/%m/%Y %H:%M or %m/%d/%Y %H:%M.",
         )
     return best
 
 
-def _from_number(name: str, sample: list[str]) -> str:
-    if all(re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?", value) for value in sample):
-        return f"epoch_us(try_strptime(trim({name}), ['%Y%m%d', '%Y%m%d%H%M%S']))"
-    numbers = [float(value.replace(",", ".")) for value in sample if _NUMBER.fullmatch(value)]
-    number = f"TRY_CAST(replace({name}, ',', '.') AS DOUBLE)"
-    if 20_000 < min(numbers) <= max(numbers) < 80_000:
-        return f"TRY_CAST(round(({number} - {_EXCEL_EPOCH}) * 86400) * 1e6 AS BIGINT)"
+def _from_format(value: str, form: str, sample: list[str]) -> str:
+    if "%Z" in form and not any(re.search("[a-z]/[A-Z]", text) for text in sample):
+        value, form = zones.with_offsets(value, list(zones.OFFSETS)), form.replace("%Z", "%z")
+    return f"epoch_us(CAST(try_strptime({value}, {literal(form)}) AS TIMESTAMPTZ))"
+
+
+def _from_number(value: str, sample: list[str]) -> str:
+    for form, pattern in _COMPACT.items():
+        if _mostly(re.compile(pattern), sample):
+            digits = f"CASE WHEN regexp_full_match({value}, {literal(pattern)}) THEN {value} END"
+            return _from_format(f"split_part({digits}, '.', 1)", form, sample)
+    usual = np.median([float(text.replace(",", ".")) for text in sample if _NUMBER.fullmatch(text)])
+    number = f"TRY_CAST(replace({value}, ',', '.') AS DOUBLE)"
+    if _SHEET_DAYS[0] < usual < _SHEET_DAYS[1]:
+        micros = f"CAST(round(({number} - {_EXCEL_EPOCH}) * 86400) * 1e6 AS BIGINT)"
+        return (
+            f"CASE WHEN {number} BETWEEN {_SHEET_DAYS[0]} AND {_SHEET_DAYS[1]}"
+            f" THEN epoch_us(CAST(make_timestamp({micros}) AS TIMESTAMPTZ)) END"
+        )
     # Seconds, milliseconds, microseconds or nanoseconds: only one gives a plausible year.
-    scale = next((s for s in (1e6, 1e3, 1) if float(np.median(numbers)) * s < times.LATEST), 1e-3)
-    return f"TRY_CAST({number} * {scale:e} AS BIGINT)"
+    scale = next((s for s in (1e6, 1e3, 1) if usual * s < times.LATEST), 1e-3)
+    micros = f"TRY_CAST({number} * {scale:e} AS BIGINT)"
+    return f"CASE WHEN {micros} >= {times.EARLIEST_UNIX} THEN {micros} END"
 
 
-def _from_text(name: str, dates: list[str]) -> str:
-    iso = (
-        f"CASE WHEN regexp_matches({name}, '^ *\\d{{4}}[-/]') THEN TRY_CAST({name} AS"
-        " TIMESTAMPTZ) END"
-    )
-    slashed = rf"regexp_replace(trim({name}), '^(\d+)[./-] ?(\d+)[./-] ?(\d+)T?', '\1/\2/\3 ')"
-    tidied = (
-        rf"trim(regexp_replace(regexp_replace({slashed}, '(UTC|GMT|Z)$', ''), '[,\s\p{{Z}}]+',"
-        r" ' ', 'g'))"
-    )
+def _from_text(value: str, dates: list[str]) -> str:
+    is_iso = rf"regexp_matches({value}, '^\d{{4}}[-/]')"
+    iso = f"CASE WHEN {is_iso} THEN TRY_CAST({value} AS TIMESTAMPTZ) END"
+    slashed = rf"regexp_replace({value}, '^(\d+)[./-] ?(\d+)[./-] ?(\d+)T?', '\1/\2/\3 ')"
+    with_offset = f"regexp_replace({slashed}, '(UTC|GMT|Z)$', '+00:00')"
+    tidied = rf"trim(regexp_replace({with_offset}, '[,\s\p{{Z}}]+', ' ', 'g'))"
     formats = ", ".join(literal(date + clock) for date in dates for clock in _CLOCKS)
     return f"coalesce(epoch_us({iso}), epoch_us(try_strptime({tidied}, [{formats}])))"

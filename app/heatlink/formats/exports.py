@@ -9,7 +9,7 @@ import orjson
 
 from heatlink.arrays import Array
 from heatlink.formats.spreadsheet import RISKY
-from heatlink.formats.sql import Session, literal, session
+from heatlink.formats.sql import Session, file_argument, literal, session
 from heatlink.times import NO_TIME
 
 _ID_PAGES = "{keys: 'INTEGER[]', ids: 'VARCHAR[]'}"
@@ -106,7 +106,7 @@ def _staged(path: Path, name: str, rows: Iterable[dict[str, Any]], columns: str)
     lines = path.with_name(f"{name}.jsonl")
     with lines.open("wb") as file:
         file.writelines(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
-    return f"read_json({literal(str(lines))}, format = 'newline_delimited', columns = {columns})"
+    return f"read_json({file_argument(lines)}, format = 'newline_delimited', columns = {columns})"
 
 
 def _copy(db: Session, path: Path, form: str, query: str) -> None:

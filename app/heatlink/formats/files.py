@@ -40,11 +40,32 @@ def unpack(path: Path, max_bytes: int) -> tuple[Path, Kind]:
     return path, "parquet" if head.startswith(b"PAR1\x15") else "text"
 
 
-def read_text(path: Path) -> str:
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+def read_text(path: Path, encoding: str | None) -> str:
+    data = path.read_bytes()
+    if encoding:
+        text: str | None = data.decode(encoding, "replace").removeprefix("\ufeff")
+    else:
+        read = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+        text = read.unicode_markup
     if text is None or "\0" in text:
-        raise Invalid("The file holds binary data, not text in UTF-8, UTF-16 or Windows-1252.")
+        tried = encoding or "UTF-8, UTF-16 or Windows-1252"
+        raise Invalid(
+            f"The file holds binary data, not text in {tried}. If it is text in another encoding, "
+            "set encoding."
+        )
+    if not encoding and not str(read.original_encoding).startswith("utf"):
+        _refuse_mixed_encodings(data)
     return text
+
+
+def _refuse_mixed_encodings(data: bytes) -> None:
+    """One stray byte makes a file not UTF-8, and read as anything else its `é` would be `Ã©`."""
+    if not data.decode("utf-8", "ignore").isascii():
+        line = data.decode("utf-8", "replace").partition("\ufffd")[0].count("\n") + 1
+        raise Invalid(
+            f"Part of the file is UTF-8, but line {line} is not. Mend that line, or set encoding: "
+            "to utf-8, which reads what is not as \ufffd, or to the file's own, such as cp1252."
+        )
 
 
 def with_newlines(text: str) -> str:

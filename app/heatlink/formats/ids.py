@@ -8,14 +8,13 @@ import numpy as np
 
 from heatlink.arrays import Array
 from heatlink.errors import Invalid
-from heatlink.formats.grids import quoted
+from heatlink.formats.grids import NULLS, quoted
 from heatlink.formats.spreadsheet import unescape
 from heatlink.formats.sql import identifier
 from heatlink.formats.tables import Table
 from heatlink.schemas.common import check_id
 
 MISSING = -1
-_NULLS = {"NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N"}
 _DECIMAL = re.compile(r"-?\d+[.,]0+")
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?[Ee]\+\d+")
 _FORCED_TEXT = re.compile(r'="(.*)"')
@@ -84,7 +83,7 @@ def _repaired(values: list[str], name: str, warnings: list[str]) -> list[str]:
         "lost a spreadsheet's quoting",
         lambda v: m[1] if (m := _FORCED_TEXT.fullmatch(v)) else v,
     )
-    values = repair("were read as missing", lambda value: "" if value in _NULLS else value)
+    values = repair("were read as missing", lambda value: "" if value in NULLS else value)
     damaged = [value for value in values if _SCIENTIFIC.fullmatch(value)]
     if all(_DECIMAL.fullmatch(value) for value in set(values) - {"", *damaged}):
         values = repair(

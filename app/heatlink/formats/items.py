@@ -44,7 +44,7 @@ def read_items(table: Table, options: ImportOptions) -> tuple[Items, Report]:
         "hidden": str,
         "attributes": orjson.loads,
     }
-    items: Items = {id_: dict.fromkeys(roles.keys() - {"item"}) for id_ in ids.ids}
+    items: Items = {id_: dict.fromkeys(roles.keys() - {"item", "attributes"}) for id_ in ids.ids}
     for role, index in list(roles.items())[1:]:
         field = ItemFields.model_fields[role]
         check = TypeAdapter[Any](field.rebuild_annotation()).validate_python
@@ -57,10 +57,10 @@ def read_items(table: Table, options: ImportOptions) -> tuple[Items, Report]:
                     table, row, index, text, f"this cannot be the {role}: {cause}."
                 ) from None
     for name, index in extras.items():
-        for code, (_, text) in _commonest(table, name, ids.codes).items():
-            fields = items[ids.ids[code]]
-            value = orjson.loads(text) if _PLAIN_NUMBER.fullmatch(text) else text[:2000]
-            fields["attributes"] = (fields.get("attributes") or {}) | {table.names[index]: value}
+        texts = {code: text for code, (_, text) in _commonest(table, name, ids.codes).items()}
+        for code, fields in enumerate(items.values()):
+            value = {table.names[index]: _attribute(texts.get(code))}
+            fields["attributes"] = (fields.get("attributes") or {}) | value
     report.preview = [{"id": id_, **fields} for id_, fields in islice(items.items(), PREVIEW)]
     return items, report
 
@@ -114,6 +114,11 @@ def _commonest(table: Table, column: str, codes: Array) -> dict[int, tuple[int, 
     for (code, text), (row, _) in sorted(tallies.items(), key=lambda tally: -tally[1][1]):
         best.setdefault(code, (row, text))
     return best
+
+
+def _attribute(text: str | None) -> Any:
+    """An empty cell gives None, which clears that attribute."""
+    return orjson.loads(text) if text and _PLAIN_NUMBER.fullmatch(text) else text and text[:2000]
 
 
 def _categories(text: str, separator: str) -> Any:

@@ -13,6 +13,7 @@ from heatlink.formats.grids import quoted
 from heatlink.formats.ids import MISSING, bad_value, read_ids
 from heatlink.formats.report import PREVIEW, Report
 from heatlink.formats.tables import Table
+from heatlink.schemas.column_names import plain
 from heatlink.schemas.imports import ImportOptions
 
 
@@ -27,7 +28,10 @@ class Links:
     last: Array
 
 
-def read_links(table: Table, options: ImportOptions) -> tuple[Links, Report]:
+def read_links(
+    table: Table, options: ImportOptions, now: int | None = None
+) -> tuple[Links, Report]:
+    """Rows dated well after `now`, which is the present by default, are skipped."""
     roles = _find_roles(table, options)
     table.load(roles)
     report = Report(table, roles)
@@ -40,16 +44,15 @@ def read_links(table: Table, options: ImportOptions) -> tuple[Links, Report]:
         report.skip("no_rating", np.isnan(ratings))
         report.skip("below_min_rating", ratings < options.min_rating)
         del ratings
-    kept = report.kept("link")
-    first = last = np.broadcast_to(times.NO_TIME, kept.shape)
+    first = last = np.broadcast_to(times.NO_TIME, users.codes.shape)
     if "timestamp" in roles:
-        first = last = dates.read_times(
-            table, "timestamp", roles["timestamp"], options.timestamp_format
-        )
+        first = last = dates.read_times(table, "timestamp", roles["timestamp"], options)
     if "first" in roles:
-        first = dates.read_times(table, "first", roles["first"], options.timestamp_format)
+        first = dates.read_times(table, "first", roles["first"], options)
         last = np.maximum(first, last)
         first = np.where(first == times.NO_TIME, last, first)
+    report.skip("future_time", last > (now or times.now()) + times.MAX_AHEAD)
+    kept = report.kept("link")
     rows = slice(None) if kept.all() else kept
     last_kept = last[rows]
     links = Links(
@@ -125,10 +128,10 @@ def _time_roles(table: Table, options: ImportOptions, taken: set[int]) -> dict[s
     index = columns.choose(table.names, "timestamp", "timestamp_column", options.timestamp_column)
     if index is not None:
         first = columns.choose(table.names, "first", "timestamp_column", None)
-        is_pair = first is not None and columns.plain(table.names[index]) == "lastat"
+        is_pair = first is not None and plain(table.names[index]) == "lastat"
         return {"timestamp": index} | ({"first": first} if first is not None and is_pair else {})
-    looks_timed = dates.are_dates if table.has_header else dates.are_times
-    timed = [n for n in range(len(table.names)) if n not in taken and looks_timed(table.values(n))]
+    others = [n for n in range(len(table.names)) if n not in taken]
+    timed = [n for n in others if dates.are_times(table.values(n))]
     if len(timed) == 1 and not table.has_header:
         return {"timestamp": timed[0]}
     if timed:

@@ -10,9 +10,9 @@ import numpy as np
 import orjson
 
 from heatlink.errors import Invalid
-from heatlink.formats import columns, files, grids, matrix_arrays
+from heatlink.formats import columns, files, grids, matrix_arrays, workbooks
 from heatlink.formats.grids import Row, filled
-from heatlink.formats.matrix import Matrix, checked_shape, indices
+from heatlink.formats.matrix import Gaps, Matrix, checked_shape, indices
 from heatlink.formats.matrix_cells import (
     ONE,
     OTHER,
@@ -22,36 +22,42 @@ from heatlink.formats.matrix_cells import (
     code_of,
     read_cells,
 )
+from heatlink.schemas.column_names import fits
 from heatlink.schemas.factorizations import MAX_MATRIX_BYTES, MatrixLayout
 
 SAMPLE = 500
 
 
-def read_matrix(upload: Path, name: str, layout: MatrixLayout) -> Matrix:
+def read_matrix(
+    upload: Path, name: str, layout: MatrixLayout, adds_no_ones: bool = False
+) -> Matrix:
+    """`adds_no_ones` says that a cell wrongly taken for unknown would break the job's promise."""
+    gaps = Gaps(layout.blank, adds_no_ones)
     path, kind = files.unpack(upload, MAX_MATRIX_BYTES)
     if kind == "npy":
-        return matrix_arrays.read_npy(path)
+        return matrix_arrays.read_npy(path, gaps)
     if kind == "npz":
-        return matrix_arrays.read_npz(path)
+        return matrix_arrays.read_npz(path, gaps)
     if kind == "xlsx":
-        return _read_rows(grids.read_sheet(path, layout.sheet), layout, spaced=False)
+        return _read_rows(workbooks.read_sheet(path, layout.sheet), layout, gaps, spaced=False)
     if kind == "parquet":
         raise Invalid("Parquet is not read as a matrix. Save it as CSV, .npy or .npz.")
-    text = files.with_newlines(files.read_text(path))
+    text = files.with_newlines(files.read_text(path, layout.encoding))
     start = text[:1000].lstrip()
     if start[:14].lower() == "%%matrixmarket":
-        return matrix_arrays.read_matrix_market(text)
+        return matrix_arrays.read_matrix_market(text, gaps)
     if start.partition("\n")[0].strip() == "B" and layout.layout is None:
         return matrix_arrays.read_burmeister(text)
     if start.startswith(("[", "{")):
-        return _read_json(text, layout)
+        return _read_json(text, layout, gaps)
     if name.lower().removesuffix(".gz").endswith(".fimi") and layout.layout is None:
         layout = layout.model_copy(update={"layout": "transactions"})
     delimiter = grids.find_delimiter(text)
-    return _read_rows(grids.split(text, delimiter), layout, delimiter == grids.SPACES)
+    rows = grids.split(text, delimiter, grids.is_quoted(text, delimiter))
+    return _read_rows(rows, layout, gaps, delimiter == grids.SPACES)
 
 
-def _read_rows(rows: Iterable[Row], layout: MatrixLayout, spaced: bool) -> Matrix:
+def _read_rows(rows: Iterable[Row], layout: MatrixLayout, gaps: Gaps, spaced: bool) -> Matrix:
     rest = ((number, row) for number, row in enumerate(rows, 1) if row)
     sample = list(islice(rest, SAMPLE))
     if not any(filled(row) for _, row in sample):
@@ -63,7 +69,7 @@ def _read_rows(rows: Iterable[Row], layout: MatrixLayout, spaced: bool) -> Matri
         )
     if kind == "pairs":
         return _read_pairs(sample, rest, layout)
-    return read_cells(sample[_title_rows(sample) :], rest, layout)
+    return read_cells(sample[_title_rows(sample) :], rest, layout, gaps)
 
 
 def _title_rows(sample: list[Numbered]) -> int:
@@ -134,7 +140,7 @@ def _read_pairs(sample: list[Numbered], rest: Iterator[Numbered], layout: Matrix
             rows.append(row[0])
             others.append(row[1])
     names = [name for place, name in enumerate(first) if place not in ignored] if has_header else []
-    is_turned = len(names) > 1 and columns.fits(names[0], "item") and columns.fits(names[1], "user")
+    is_turned = len(names) > 1 and fits(names[0], "item") and fits(names[1], "user")
     return Matrix.of_pairs(*((others, rows) if is_turned else (rows, others)))
 
 
@@ -164,7 +170,7 @@ def _read_transactions(numbered: Iterable[Numbered], only_numbers: bool) -> Matr
     )
 
 
-def _read_json(text: str, layout: MatrixLayout) -> Matrix:
+def _read_json(text: str, layout: MatrixLayout, gaps: Gaps) -> Matrix:
     """A list of rows, or {"rows", "row_labels", "column_labels"}. A row is a list or an object."""
     try:
         document = orjson.loads(text)
@@ -182,8 +188,8 @@ def _read_json(text: str, layout: MatrixLayout) -> Matrix:
         checked_shape((len(rows), len(names)), 100 * len(text))
         rows = [names, *([row.get(name, "") for name in names] for row in rows)]
         settled["header"] = True
-    cells = (["?" if cell is None else grids.as_text(cell) for cell in row] for row in rows)
-    matrix = _read_rows(cells, layout.model_copy(update=settled), spaced=False)
+    cells = (["NaN" if cell is None else grids.as_text(cell) for cell in row] for row in rows)
+    matrix = _read_rows(cells, layout.model_copy(update=settled), gaps, spaced=False)
     for key, size in zip(("row_labels", "column_labels"), matrix.shape, strict=True):
         if (labels := document.get(key)) is not None:
             if not isinstance(labels, list) or len(labels) != size:

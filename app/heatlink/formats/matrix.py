@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,25 @@ class Matrix(NamedTuple):
         shape = checked_shape((len(row_labels), len(column_labels)))
         ones = indices(rows, row_labels), indices(columns, column_labels)
         return cls(shape, ones, None, row_labels, column_labels)
+
+
+class Gaps(NamedTuple):
+    """How to read the cells that hold no value."""
+
+    blank: Literal["zero", "unknown"] | None
+    """What the caller says that they mean."""
+    must_be_certain: bool
+    """The factors are to add no ones, though they may cover any unknown cell."""
+
+    def are_unknown(self, gaps: int, zeros: int, spelling: str) -> bool:
+        """A few gaps among many zeros are unknown. Many may be zeros that nobody wrote."""
+        if self.blank is None and gaps and (gaps > zeros or self.must_be_certain):
+            raise Invalid(
+                f"{gaps:,} of the cells are {spelling} and {zeros:,} are 0, so a {spelling} cell "
+                "could mean 0, or be unknown. Set blank to zero, or to unknown, which lets the "
+                "factors cover those cells."
+            )
+        return self.blank != "zero"
 
 
 def indices(values: Sequence[str], labels: list[str]) -> Array:

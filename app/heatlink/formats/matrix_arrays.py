@@ -17,7 +17,7 @@ from numpy.lib import format as npy
 from heatlink.arrays import Array
 from heatlink.errors import Invalid
 from heatlink.formats.files import DAMAGED
-from heatlink.formats.matrix import MAX_DENSE_CELLS, Matrix, bad_cell, checked_shape
+from heatlink.formats.matrix import MAX_DENSE_CELLS, Gaps, Matrix, bad_cell, checked_shape
 
 _UNREADABLE = (ValueError, TypeError, KeyError, IndexError, OverflowError, SyntaxError, TokenError)
 
@@ -30,13 +30,13 @@ def _reading(what: str) -> Iterator[None]:
         raise Invalid(f"The {what} file cannot be read: {error}") from None
 
 
-def read_npy(path: Path) -> Matrix:
+def read_npy(path: Path, gaps: Gaps) -> Matrix:
     with _reading(".npy"), path.open("rb") as file:
         checked_shape(_declared_shape(file, None), MAX_DENSE_CELLS)
-        return _of_dense(np.load(path, mmap_mode="r"))
+        return _of_dense(np.load(path, mmap_mode="r"), gaps)
 
 
-def read_npz(path: Path) -> Matrix:
+def read_npz(path: Path, gaps: Gaps) -> Matrix:
     with _reading(".npz"), zipfile.ZipFile(path) as archive, np.load(path) as arrays:
         for member in archive.infolist():
             with archive.open(member) as file:
@@ -49,10 +49,10 @@ def read_npz(path: Path) -> Matrix:
             return _of_sparse(sparse)
         if len(arrays) != 1:
             raise Invalid(f"The file holds the arrays {', '.join(arrays)}. Save only the matrix.")
-        return _of_dense(next(iter(arrays.values())))
+        return _of_dense(next(iter(arrays.values())), gaps)
 
 
-def read_matrix_market(text: str) -> Matrix:
+def read_matrix_market(text: str, gaps: Gaps) -> Matrix:
     data = text.strip().encode() + b"\n"
     with _reading("Matrix Market"):
         height, width, entries, layout, *_ = scipy.io.mminfo(io.BytesIO(data))
@@ -60,7 +60,7 @@ def read_matrix_market(text: str) -> Matrix:
         if entries > len(data):
             raise Invalid(f"The file declares {entries:,} entries, but is too short for them.")
         found = scipy.io.mmread(io.BytesIO(data), spmatrix=False)
-        return _of_dense(found) if layout == "array" else _of_sparse(found)
+        return _of_dense(found, gaps) if layout == "array" else _of_sparse(found)
 
 
 def read_burmeister(text: str) -> Matrix:
@@ -104,7 +104,7 @@ def _check_numeric(values: Array) -> None:
         raise Invalid(f"The array holds {values.dtype}. Save it as booleans or numbers.")
 
 
-def _of_dense(values: Array) -> Matrix:
+def _of_dense(values: Array, gaps: Gaps) -> Matrix:
     shape = checked_shape(values.shape, MAX_DENSE_CELLS)
     _check_numeric(values)
     ones, unknown = np.asarray(values == 1), np.asarray(values != values)
@@ -112,7 +112,8 @@ def _of_dense(values: Array) -> Matrix:
     if wrong.any():
         row, column = divmod(int(wrong.argmax()), shape[1])
         raise bad_cell(row + 1, column + 1, values[row, column])
-    return Matrix(shape, ones, unknown)
+    counts = int(np.count_nonzero(unknown)), int(np.count_nonzero(values == 0))
+    return Matrix(shape, ones, unknown if gaps.are_unknown(*counts, "NaN") else None)
 
 
 def _of_sparse(matrix: Any) -> Matrix:

@@ -10,15 +10,15 @@ from heatlink.arrays import Array
 from heatlink.errors import Invalid
 from heatlink.formats import columns
 from heatlink.formats.grids import Row, filled
-from heatlink.formats.matrix import MAX_DENSE_CELLS, Matrix, bad_cell, checked_shape
+from heatlink.formats.matrix import MAX_DENSE_CELLS, Gaps, Matrix, bad_cell, checked_shape
 from heatlink.formats.spreadsheet import unescape
 from heatlink.schemas.factorizations import MatrixLayout
 
-ZERO, ONE, BLANK, UNKNOWN, OTHER = range(5)
+ZERO, ONE, BLANK, MISSING, UNKNOWN, OTHER = range(6)
 _WORDS = (
     {"": BLANK} | dict.fromkeys(["false", "no"], ZERO) | dict.fromkeys(["true", "yes", "x"], ONE)
 )
-_WORDS |= dict.fromkeys(["?", "na", "n/a", "#n/a", "nan", "<na>"], UNKNOWN)
+_WORDS |= {"?": UNKNOWN} | dict.fromkeys(["na", "n/a", "#n/a", "nan", "<na>"], MISSING)
 
 Numbered = tuple[int, Row]
 
@@ -47,7 +47,9 @@ def are_labels(cells: Sequence[str]) -> bool:
     )
 
 
-def read_cells(sample: list[Numbered], rest: Iterable[Numbered], layout: MatrixLayout) -> Matrix:
+def read_cells(
+    sample: list[Numbered], rest: Iterable[Numbered], layout: MatrixLayout, gaps: Gaps
+) -> Matrix:
     """`sample` holds the table's first rows, with their numbers in the file."""
     first, body = sample[0][1], [row for _, row in sample[1:] if filled(row)]
     has_labels = are_labels([row[0] for row in body] or first[:1])
@@ -109,14 +111,27 @@ def read_cells(sample: list[Numbered], rest: Iterable[Numbered], layout: MatrixL
     if not has_header:
         wanted = _up_to_last(wanted)
     cells = cells[rows][:, wanted]
-    blank_is_unknown = spells_zeros if layout.blank is None else layout.blank == "unknown"
     return Matrix(
         checked_shape(cells.shape),
         cells == ONE,
-        (cells == UNKNOWN) | ((cells == BLANK) & blank_is_unknown),
+        _unknown(cells, gaps),
         None if label is None else [labels[row] for row in np.flatnonzero(rows)],
         [unescape(names[kept[place]]) for place in np.flatnonzero(wanted)] if has_header else None,
     )
+
+
+def _unknown(cells: Array, gaps: Gaps) -> Array:
+    zeros, blanks, missing = (
+        int(np.count_nonzero(cells == code)) for code in (ZERO, BLANK, MISSING)
+    )
+    codes = [UNKNOWN]
+    # Blanks are the file's gaps. Where it has none, NA is, as when R or pandas has written it.
+    if blanks or gaps.are_unknown(missing, zeros, "NA or NaN"):
+        codes.append(MISSING)
+    # In a sheet of marks and blanks alone, the blanks are its zeros.
+    if (zeros or gaps.blank) and gaps.are_unknown(blanks, zeros, "blank"):
+        codes.append(BLANK)
+    return np.isin(np.arange(OTHER), codes)[cells]
 
 
 def _label_column(names: list[str], given: str | None, detected: bool) -> int | None:

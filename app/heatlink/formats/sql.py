@@ -1,5 +1,6 @@
 """DuckDB, set up to read and write the files in one folder and nothing else."""
 
+import glob
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,10 +20,20 @@ def session(folder: Path) -> Iterator[Session]:
         "temp_directory": str(folder / "spill"),
     }
     with duckdb.connect(config=config) as db:
-        db.execute(f"SET allowed_directories = [{literal(str(folder))}]")
+        db.execute(f"SET allowed_directories = [{literal(str(folder))}, {_pattern_for(folder)}]")
         db.execute("SET enable_external_access = false; SET TimeZone = 'UTC'")
         db.execute("SET enable_progress_bar = false")
         yield db
+
+
+def file_argument(path: Path) -> str:
+    """For a reading function, which would take `*` or `?` in a path for a pattern, and a folder
+    named like `a=b` for a column."""
+    return f"{_pattern_for(path)}, hive_partitioning = false"
+
+
+def _pattern_for(path: Path) -> str:
+    return literal(glob.escape(str(path)))
 
 
 def literal(text: str) -> str:

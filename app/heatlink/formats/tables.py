@@ -11,15 +11,13 @@ from pathlib import Path
 import duckdb
 
 from heatlink.errors import Invalid
-from heatlink.formats import columns, files, grids
-from heatlink.formats.grids import Row, filled
-from heatlink.formats.sql import Session, identifier, literal
+from heatlink.formats import columns, files, grids, workbooks
+from heatlink.formats.grids import MAX_ROW_BYTES, SLICE, Row, filled
+from heatlink.formats.sql import Session, file_argument, identifier, literal
 from heatlink.schemas.imports import MAX_TABLE_BYTES, ImportOptions
 
 SAMPLE = 1000
 MAX_COLUMNS = 2000
-# Characters handled at once. A thread that waits for the GIL may be holding SQLite's write lock.
-SLICE = 1 << 22
 EXPORT_HEADERS = (
     ["user", "item", "first_at", "last_at"],
     ["id", "title", "categories", "hidden", "attributes"],
@@ -75,14 +73,16 @@ def open_table(db: Session, upload: Path, options: ImportOptions) -> Table:
     path, kind = files.unpack(upload, MAX_TABLE_BYTES)
     copy = upload.with_name("table")
     if kind == "parquet":
-        return _of_records(db, f"read_parquet({literal(str(path))})")
+        return _of_records(db, f"read_parquet({file_argument(path)})")
     if kind == "xlsx":
         with copy.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(grids.read_sheet(path, options.sheet))
+            csv.writer(file, lineterminator="\n").writerows(
+                workbooks.read_sheet(path, options.sheet)
+            )
         return _of_text(db, copy, copy.read_text("utf-8"), ",", options, is_csv=False)
     if kind != "text":
         raise Invalid("NumPy files hold matrices. Import CSV, TSV, JSON Lines, Parquet or xlsx.")
-    text = files.read_text(path)
+    text = files.read_text(path, options.encoding)
     if not text.startswith(_OWN_CSV):  # an export's titles keep their own line ends
         text = files.with_newlines(text)
         if _holds(text, "\n ") or _holds(text, "\n\t"):
@@ -90,12 +90,17 @@ def open_table(db: Session, upload: Path, options: ImportOptions) -> Table:
     if re.match(r'\s*(\[\s*)?\{\s*"', text):
         copy.write_text(text, "utf-8")
         # Read as JSON values, so that no id is taken for a number or a date.
-        objects = f"read_json_objects({literal(str(copy))}, format = 'auto')"
+        objects = f"read_json_objects({file_argument(copy)}, format = 'auto')"
         return _of_json(db, objects)
     delimiter = grids.find_delimiter(text)
     if delimiter == grids.SPACES:
         text = re.sub(r"(?m)^ +| +$|(?<= ) +", "", text)
-    return _of_text(db, copy, text, delimiter, options, is_csv=True)
+    table = _of_text(db, copy, text, delimiter, options, is_csv=True)
+    if options.encoding and (unreadable := text.count("\ufffd")):
+        table.warnings.append(
+            f"{unreadable:,} characters are not valid {options.encoding}, and were read as \ufffd."
+        )
+    return table
 
 
 def _holds(text: str, part: str, start: int = 0) -> bool:
@@ -153,7 +158,10 @@ def _of_expressions(db: Session, names: list[str], texts: list[str], source: str
 def _of_text(
     db: Session, path: Path, text: str, delimiter: str, options: ImportOptions, is_csv: bool
 ) -> Table:
-    head = list(islice(grids.split(text[:2_000_000], delimiter, strict=False), SAMPLE))
+    is_quoted = grids.is_quoted(text, delimiter)
+    head = list(
+        islice(grids.split(grids.head_of(text), delimiter, is_quoted, strict=False), SAMPLE)
+    )
     start, has_header = columns.find_header(head, options.named_columns, options.header)
     if not any(map(filled, head)):
         raise Invalid("The file holds no rows.")
@@ -174,16 +182,17 @@ def _of_text(
             file.write(text[position : position + SLICE])
     types = ", ".join(f"c{n}: 'VARCHAR'" for n in range(width))
     common = (
-        f"{literal(str(path))}, auto_detect = false, header = false, columns = {{{types}}}, "
-        f"delim = {literal(delimiter)}, new_line = '\\n', compression = 'none'"
+        f"{file_argument(path)}, auto_detect = false, header = false, columns = {{{types}}}, "
+        f"delim = {literal(delimiter)}, new_line = '\\n', compression = 'none', "
+        f"max_line_size = {MAX_ROW_BYTES}"
     )
     quotings = ["quote = '\"', escape = '\"'", "quote = '\"', escape = '\\'", "quote = ''"]
-    usable = quotings[2:] if delimiter == "::" else quotings[: 2 if delimiter in ",;" else 3]
+    usable = quotings[: 2 if delimiter in ",;" else 3] if is_quoted else quotings[2:]
     has_gaps = _holds(text, "\n\n", max(offset - 1, 0))
 
     def number_of(index: int) -> int:
         if has_gaps and width > 1:  # DuckDB passes over empty lines
-            rows = grids.split(path.read_text("utf-8"), delimiter, strict=False)
+            rows = grids.split(path.read_text("utf-8"), delimiter, is_quoted, strict=False)
             index = next(islice((n for n, row in enumerate(rows) if row), index, None), index)
         return first + index + 1
 
@@ -233,6 +242,8 @@ def _unreadable(error: duckdb.Error, names: Sequence[str], first_line: int = 1) 
             f" found, {grids.quoted(names)}. Give every line the same columns, with one user"
             " and item a line, and quote values that hold the delimiter."
         )
+    if "Maximum line size" in message:
+        return Invalid(f"{where} {grids.TOO_LONG}")
     if line and "quote" in message:
         return Invalid(f"{where} has a quote that is never closed, or text after a closing one.")
     cause = re.sub(r"""["']?/\S*""", "", message.partition("\n")[0].partition(": ")[2])

@@ -1,5 +1,6 @@
 """When a dataset tunes itself, and when the result is worth taking."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from heatlink.jobs.holdout import Holdout
 from heatlink.store import datasets, jobs
 from heatlink.store.database import Database
 from heatlink.store.datasets import DatasetRow
+from heatlink.store.jobs import AUTOMATIC_QUEUE, IMPORT_QUEUE
 
-QUEUE = "background"
+# More would only wait, and by their turn be as out of date as the others.
+MAX_WAITING = 10
 OPTIONS = {"algorithm": "bhc", "metric": "ndcg", "limit": 20}
 MIN_LINKS, MIN_USERS = 2000, 100
 SHORT_PROBE_USERS = 1000
@@ -23,13 +26,19 @@ MIN_GAIN, MIN_STANDARD_ERRORS = 0.01, 2
 
 
 def schedule(db: Database) -> None:
+    """Queue the tunings that are due, from the dataset that has gone longest without one."""
     with db.snapshot() as conn:
-        due = [row.key for row in datasets.living(conn) if _is_due(conn, row)]
-    for key in due:
+        unfinished = [job for job in jobs.unfinished(conn) if job.queue == AUTOMATIC_QUEUE]
+        rows = sorted(
+            datasets.living(conn), key=lambda row: (row.settings["tuning"] or {}).get("at", "")
+        )
+        due = (row.key for row in rows if _is_due(conn, row))
+        chosen = list(islice(due, max(MAX_WAITING - len(unfinished), 0)))
+    for key in chosen:
         with db.writing() as conn:
             db.dialect.serialize(conn)  # every worker looks
             if (row := datasets.find(conn, key)) and _is_due(conn, row):
-                jobs.accept(conn, jobs.create(conn, "tuning", QUEUE, key, OPTIONS))
+                jobs.accept(conn, jobs.create(conn, "tuning", AUTOMATIC_QUEUE, key, OPTIONS))
 
 
 def _is_due(conn: Connection, row: DatasetRow) -> bool:
@@ -38,12 +47,12 @@ def _is_due(conn: Connection, row: DatasetRow) -> bool:
     last = row.settings["tuning"]
     if last and last["links"] == row.link_count:
         return False
+    if jobs.any_unfinished(conn, row.key, AUTOMATIC_QUEUE, IMPORT_QUEUE):
+        return False
     tuned, imported = (
         next(iter(jobs.page(conn, None, 1, dataset=row.key, queue=queue)), None)
-        for queue in (QUEUE, "import")
+        for queue in (AUTOMATIC_QUEUE, IMPORT_QUEUE)
     )
-    if any(job and job.finished_at is None for job in (tuned, imported)):
-        return False
     if tuned and imported and imported.finished_at > tuned.created_at:
         return True
     if tuned and times.now() < tuned.finished_at + (
@@ -58,9 +67,12 @@ def prepare(holdout: Holdout) -> int:
     if holdout.kind == "random":  # a small dataset is split several times, to quiet the noise
         return min(max(500_000 // len(holdout.links.users), 1), 8)
     # A live list has only to foresee the near future, so a short probe is the truer test.
-    days = holdout.dataset.settings["recent_days"]
-    if splits.returning_users(splits.by_time(holdout.links, 0, days)) >= SHORT_PROBE_USERS:
-        holdout.options = holdout.options.model_copy(update={"probe_days": days})
+    share = splits.usual_share(holdout.links, holdout.dataset.settings["recent_days"])
+    if (
+        share < holdout.options.probe_fraction
+        and splits.returning_users(splits.by_time(holdout.links, share)) >= SHORT_PROBE_USERS
+    ):
+        holdout.options = holdout.options.model_copy(update={"probe_fraction": share})
     return 1
 
 

@@ -23,7 +23,9 @@ def run(attempt: Attempt) -> None:
     attempt.report(attempt.progress["fraction"], stage="reading")
     if attempt.job.dataset is None:
         name = "".join(attempt.job.options["suffixes"])
-        found = read_matrix(attempt.download(), name, attempt.options(MatrixLayout))
+        found = read_matrix(
+            attempt.download(), name, attempt.options(MatrixLayout), given.adds_no_ones
+        )
         matrix, source = packed(found), None
     else:
         source = LinksMatrix.of(attempt, MAX_CELLS, resumed=bool(checkpoint))

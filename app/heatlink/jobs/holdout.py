@@ -16,7 +16,7 @@ from heatlink.jobs.attempt import Attempt
 from heatlink.schemas.evaluations import SplitOptions
 from heatlink.store import datasets, ids, links, tables
 from heatlink.store.datasets import DatasetRow
-from heatlink.times import NO_TIME
+from heatlink.times import MAX_AHEAD, NO_TIME
 
 # By default, users × links stays under this, so that a large dataset is sampled.
 WORK, MIN_USERS, MAX_USERS = 5e10, 2000, 50_000
@@ -87,6 +87,9 @@ class Holdout:
         pairs, first, last = np.concatenate(
             [np.empty((0, 3), np.int64), *map(links.merge_repeats, parts)]
         ).T
+        horizon = row.changed_at + MAX_AHEAD  # later times are mistakes, and would split wrongly
+        first[first > horizon] = NO_TIME
+        np.copyto(last, first, where=last > horizon)
         return Links(*ends_of(pairs), first, last)
 
     def _fixed_probe(self, conn: Connection) -> Links:

@@ -20,6 +20,7 @@ from heatlink.settings import Settings
 from heatlink.store import blobs, jobs
 from heatlink.store.database import Database
 from heatlink.store.jobs import JobRow, Superseded
+from heatlink.threads import end_with_parent
 
 logger = logging.getLogger(__name__)
 
@@ -35,17 +36,20 @@ KINDS: dict[str, Callable[[Attempt], None]] = {
 ISOLATED_AFTER = 2
 WATCH_SECONDS, CANCEL_GRACE = 0.15, 0.4
 
+_isolation_turn = threading.Lock()
+
 
 def run(
     db: Database, settings: Settings, job: JobRow, scratch: Path, shutdown: threading.Event
 ) -> None:
     folder = scratch / f"{job.id}.{job.attempt}"
-    folder.mkdir()
     try:
         if job.crashes < ISOLATED_AFTER:
             _run_here(Attempt(db, settings, job, folder), shutdown)
         else:
-            _run_isolated(db, job, folder, shutdown)
+            # Under a limit on connections, only one is set aside for such processes.
+            with _isolation_turn if settings.database_connections else contextlib.nullcontext():
+                _run_isolated(db, job, folder, shutdown)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -78,8 +82,9 @@ def _run_here(attempt: Attempt, shutdown: threading.Event) -> None:
 def _outcome(attempt: Attempt) -> dict[str, Any] | None:
     """The job's final columns, or None if it is to resume later."""
     try:
+        attempt.folder.mkdir(mode=0o700, parents=True)
         KINDS[attempt.job.kind](attempt)
-    except Exception as error:
+    except BaseException as error:  # a panic in a Rust library is no Exception
         if attempt.cancelled:
             return {"status": "cancelled"}
         if attempt.stopping.is_set() or isinstance(error, Superseded | Unavailable):
@@ -87,19 +92,22 @@ def _outcome(attempt: Attempt) -> dict[str, Any] | None:
         if isinstance(error, Problem):
             return {"status": "failed", "error": error.document()}
         logger.exception("Job failed", extra={"fields": {"job": attempt.job.id}})
-        detail = (
-            "The worker ran out of memory."
-            if isinstance(error, MemoryError)
-            else "Heatlink failed."
-        )
-        return {
-            "status": "failed",
-            "error": problem_document(500, f"{detail} The worker's log has the cause."),
-        }
+        return {"status": "failed", "error": problem_document(500, _explained(error))}
     if attempt.cancelled:
         return {"status": "cancelled"}
     attempt.report(1)
     return {"status": "succeeded"}
+
+
+def _explained(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "The worker ran out of memory. Give it more, or send less."
+    if isinstance(error, OSError) and error.strerror:
+        return (
+            f"The worker cannot use its scratch folder in HEATLINK_DATA_DIR: {error.strerror}. "
+            "Mend that, and submit the job again."
+        )
+    return "Heatlink failed. The worker's log has the cause."
 
 
 def _watch(attempt: Attempt, done: threading.Event, shutdown: threading.Event) -> None:
@@ -158,4 +166,6 @@ def _child(job: JobRow, folder: Path) -> None:
     configure_logging(settings.log_level)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: shutdown.set())
-    _run_here(Attempt(Database(settings.url), settings, job, folder), shutdown)
+    end_with_parent()
+    db = Database(settings.url, settings.database_connections and 1, job.worker)
+    _run_here(Attempt(db, settings, job, folder), shutdown)

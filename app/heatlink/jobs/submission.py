@@ -9,9 +9,9 @@ import orjson
 from heatlink.schemas.jobs import Kind
 from heatlink.store import blobs, jobs
 from heatlink.store.database import Database
-from heatlink.store.jobs import JobRow
+from heatlink.store.jobs import AUTOMATIC_QUEUE, IMPORT_QUEUE, JobRow
 
-QUEUES = ("quick", "import", "analysis", "search", "background")
+QUEUES = ("quick", IMPORT_QUEUE, "analysis", "search", AUTOMATIC_QUEUE)
 """Each worker has one slot for each queue, so no kind of work waits behind a slower kind."""
 QUICK_SECONDS, QUICK_BYTES = 15, 64 << 10
 
@@ -55,7 +55,7 @@ def submit(db: Database, job: Submission, max_queued: int) -> JobRow:
 def _queue(job: Submission, size: int) -> str:
     options = job.options
     if job.kind == "import":
-        return "quick" if options.get("dry_run") else "import"
+        return "quick" if options.get("dry_run") else IMPORT_QUEUE
     if job.kind != "factorization":
         return "analysis"
     if options.get("time_limit"):

@@ -1,93 +1,30 @@
-"""Tuning jobs, asked for or automatic. Most users choose the winner; the rest report on it."""
+"""Tuning jobs, asked for or automatic."""
 
-import time
 from typing import Any
 
 import numpy as np
 
 from heatlink import times
-from heatlink.arrays import Array
-from heatlink.diffusion.family import formula_of
-from heatlink.errors import Invalid
 from heatlink.evaluation import tuning
-from heatlink.evaluation.trial import compile_kernels
-from heatlink.evaluation.tuning import Parameters
 from heatlink.jobs import auto_tuning
 from heatlink.jobs.attempt import Attempt
 from heatlink.jobs.holdout import Holdout
+from heatlink.jobs.jury import Jury, OutOfTime
 from heatlink.schemas.evaluations import TuningOptions
+from heatlink.store.jobs import AUTOMATIC_QUEUE
 
 METRIC_NAMES = {"ndcg": "NDCG@{}", "recall": "recall@{}", "precision": "precision@{}"}
 METRIC_NAMES["ranking_score"] = "the ranking score"
-REPORTING_SHARE = 0.2
-MAX_USERS = {"bhc": 10_000, "diffusion": 5000}
-
-
-class OutOfTime(Exception):
-    pass
-
-
-class Jury:
-    def __init__(
-        self, attempt: Attempt, options: TuningOptions, holdout: Holdout, runs: int
-    ) -> None:
-        self._attempt, self._options = attempt, options
-        self._trials = [
-            holdout.trial(run, MAX_USERS.get(options.algorithm, 5000)) for run in range(runs)
-        ]
-        self.graph = self._trials[0][0].engine.graph.snapshot
-        scored = np.unique(np.concatenate([users for _, users in self._trials]))
-        self.reporting = np.zeros(holdout.user_count, bool)
-        """By user, and the same in every run."""
-        self.reporting[
-            np.random.default_rng(holdout.seed).permutation(scored)[:: round(1 / REPORTING_SHARE)]
-        ] = True
-        self.size = len(scored)
-        if self.size < 2:
-            raise Invalid("Tuning needs at least two users with links on both sides of the split.")
-        self.sign = -1 if options.metric == "ranking_score" else 1
-        self.record: list[tuple[Parameters, float]] = []
-        compile_kernels()  # before the clock starts
-        self._began = time.monotonic()
-
-    def by_user(self, candidates: list[Parameters], among: Array, timed: bool = False) -> Array:
-        """Candidates × users: the metric for each user in `among`, averaged over their runs."""
-        options, formulas = self._options, [formula_of(candidate) for candidate in candidates]
-        people = np.unique(np.concatenate([users[among[users]] for _, users in self._trials]))
-        totals, counts = np.zeros((len(candidates), len(people))), np.zeros(len(people))
-
-        def tick(lists: int) -> None:
-            self._attempt.check()
-            spent = (time.monotonic() - self._began) / options.time_limit
-            self._attempt.report(min(spent, 0.99), trials=len(self.record))
-            if timed and spent > 1:
-                raise OutOfTime
-
-        for trial, users in self._trials:
-            if len(users := users[among[users]]):
-                measured = trial.measure(formulas, users, options.limit, self.sign < 0, tick)
-                totals[:, people.searchsorted(users)] += [
-                    found[options.metric] for found in measured
-                ]
-                counts[people.searchsorted(users)] += 1
-        return totals / counts
-
-    def judge(self, candidates: list[Parameters]) -> list[float]:
-        """The first candidates are always scored in full, so that there is a winner."""
-        scores = (
-            self.by_user(candidates, ~self.reporting, timed=bool(self.record)).mean(axis=1).tolist()
-        )
-        self.record += zip(candidates, scores, strict=True)
-        return [self.sign * score for score in scores]
 
 
 def run(attempt: Attempt) -> None:
-    options, is_auto = attempt.options(TuningOptions), attempt.job.queue == auto_tuning.QUEUE
+    options, is_auto = attempt.options(TuningOptions), attempt.job.queue == AUTOMATIC_QUEUE
     holdout = Holdout(attempt, options)
     runs = auto_tuning.prepare(holdout) if is_auto else options.runs
-    jury, stopped_by = Jury(attempt, options, holdout, runs), "finished"
+    jury = Jury(attempt, options, holdout, runs)
     try:
         tuning.search(options.algorithm, holdout.kind == "time", jury.judge, jury.graph)
+        stopped_by = "finished" if jury.runs == runs else "time_limit"
     except OutOfTime:
         stopped_by = "time_limit"
     best, _ = max(jury.record, key=lambda trial: jury.sign * trial[1])
@@ -109,9 +46,10 @@ def run(attempt: Attempt) -> None:
         "metric": options.metric,
         "score": score,
         "default_score": default_score,
+        "runs": jury.runs,
     }
     attempt.store_result(
-        result | holdout.facts | {"trials": trials, "adopted": adopted, "stopped_by": stopped_by}
+        holdout.facts | result | {"trials": trials, "adopted": adopted, "stopped_by": stopped_by}
     )
 
 

@@ -4,25 +4,23 @@ DBOS's state is disposable. Each attempt at a job is one workflow, named after b
 """
 
 import contextlib
-import fcntl
 import logging
 import os
 import secrets
-import shutil
 import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
-from dbos import DBOS, SetWorkflowID
+from dbos import DBOS, DBOSConfig, SetWorkflowID
 
 from heatlink.diffusion import pages, warmup
 from heatlink.errors import Problem
 from heatlink.evaluation import trial
 from heatlink.factorization import solver
-from heatlink.jobs import auto_tuning, runner
+from heatlink.jobs import auto_tuning, runner, scratch, supervisor
 from heatlink.jobs.submission import QUEUES
 from heatlink.logs import configure_logging
 from heatlink.settings import Settings
@@ -38,11 +36,15 @@ _ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
 class Worker:
-    def __init__(self, settings: Settings, id_: str, scratch: Path) -> None:
-        self.id, self.settings, self.scratch = id_, settings, scratch
-        self.db = Database(settings.url)
+    def __init__(self, settings: Settings, id_: str, folder: Path) -> None:
+        self.id, self.settings, self.folder = id_, settings, folder
+        # One connection is for a job that runs in isolation, and one for the heartbeat, which
+        # must not wait behind the jobs.
+        self.db = Database.of(settings, reserved=2, owner=id_)
+        self._heart = Database(settings.url, 1, id_)
         self.shutdown = threading.Event()
         self._enqueued: set[str] = set()
+        self._attempting: set[str] = set()
         self._beating_since = time.monotonic()
         self._workflow = DBOS.workflow(name="attempt", max_recovery_attempts=3)(
             lambda job, attempt: self._attempt(job, attempt)
@@ -50,7 +52,7 @@ class Worker:
 
     def run(self) -> None:
         self.db.migrate()
-        jobs.beat(self.db, self.id)
+        jobs.beat(self._heart, self.id)
         repeat("heartbeat", self._beat, self.settings.worker_timeout_seconds / 5, self.shutdown)
         self._launch()
         repeat("dispatcher", self._enqueue, 0.05, self.shutdown)
@@ -64,38 +66,40 @@ class Worker:
             jobs.retire(self.db, self.id, crashed=False)
 
     def _launch(self) -> None:
-        with self.db.dialect.queue_database() as url:
-            DBOS(
-                config={
-                    "name": "heatlink",
-                    "system_database_url": url,
-                    "executor_id": self.id,
-                    "application_version": "1",  # any release can resume any job
-                    "use_listen_notify": False,
-                    "sys_db_pool_size": 8,
-                    "log_level": "ERROR",
-                }
-            )
+        with self.db.dialect.queue_database() as storage:
+            options = {
+                "name": "heatlink",
+                "executor_id": self.id,
+                "application_version": "1",  # any release can resume any job
+                "use_listen_notify": False,
+                "log_level": "ERROR",
+            }
+            DBOS(config=cast(DBOSConfig, options | storage))
             DBOS.launch()
             for name in QUEUES:
                 DBOS.register_queue(name, worker_concurrency=1, polling_interval_sec=0.5)
 
     def _attempt(self, id_: str, attempt: int) -> None:
-        if self.shutdown.is_set():
+        name = _name(id_, attempt)
+        if self.shutdown.is_set() or name in self._attempting:
             return
-        jobs.beat(self.db, self.id)  # a job's worker always has a row, by which it can be missed
-        if job := jobs.claim(self.db, id_, attempt, self.id):
-            runner.run(self.db, self.settings, job, self.scratch, self.shutdown)
+        self._attempting.add(name)
+        try:
+            jobs.beat(self._heart, self.id)  # a job's worker has a row, by which it can be missed
+            if job := jobs.claim(self.db, id_, attempt, self.id):
+                runner.run(self.db, self.settings, job, self.folder, self.shutdown)
+        finally:
+            self._attempting.remove(name)
 
     def _beat(self) -> None:
         try:
-            jobs.beat(self.db, self.id)
+            jobs.beat(self._heart, self.id)
         except Problem:
             self._beating_since = time.monotonic()
 
     def _enqueue(self) -> None:
         with self.db.snapshot() as conn:
-            queued = {_name(job): job for job in jobs.unfinished(conn) if job.status == "queued"}
+            queued = {_name(job.id, job.attempt): job for job in jobs.startable(conn)}
         for name, job in queued.items():
             if name not in self._enqueued:
                 with SetWorkflowID(name):
@@ -118,10 +122,20 @@ class Worker:
             with self.db.writing() as conn:
                 for job in jobs.unfinished(conn):
                     # A running job's workflow may be a duplicate that found it claimed.
-                    if _name(job) in names and job.status == "queued":
+                    if _name(job.id, job.attempt) in names and job.status == "queued":
                         jobs.requeue(conn, job.id, job.attempt, crashed=False)
             DBOS.delete_workflows(names)
+        self._release_abandoned()
         self._enqueued = set()  # DBOS may have lost some; enqueueing twice does nothing
+
+    def _release_abandoned(self) -> None:
+        """An attempt that ended without recording how, for whatever reason, counts as a crash."""
+        with self.db.snapshot() as conn:
+            own = [job for job in jobs.unfinished(conn) if job.worker == self.id]
+        for job in own:
+            if _name(job.id, job.attempt) not in self._attempting:
+                with self.db.writing() as conn:
+                    jobs.requeue(conn, job.id, job.attempt, crashed=True)
 
 
 def compile_kernels() -> None:
@@ -130,47 +144,22 @@ def compile_kernels() -> None:
         module.compile_kernels()
 
 
-def _name(job: jobs.JobRow) -> str:
-    return f"{job.id}.{job.attempt}"
-
-
-@contextlib.contextmanager
-def _scratch_folder(root: Path, id_: str) -> Iterator[Path]:
-    """A locked folder for this worker's files. Unlocked ones were left by a crash, and go."""
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder = root / id_
-    with (root / "lock").open("a") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        for other in root.glob("*/lock"):
-            with contextlib.suppress(OSError), other.open("a") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                shutil.rmtree(other.parent)
-        folder.mkdir()
-        held = (folder / "lock").open("a")
-        fcntl.flock(held, fcntl.LOCK_EX)
-    with held:
-        yield folder
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _await_end_of_input(shutdown: threading.Event) -> None:
-    os.read(0, 1)
-    shutdown.set()
+def _name(job: str, attempt: int) -> str:
+    return f"{job}.{attempt}"
 
 
 def work(supervised_as: str | None = None) -> None:
-    """Run until SIGTERM or SIGINT; if supervised, also until standard input closes."""
+    """Run until SIGTERM or SIGINT; if supervised, also until the supervisor has gone."""
     settings, id_ = Settings(), supervised_as or secrets.token_hex(8)
     configure_logging(settings.log_level)
     os.nice(NICENESS)
-    with _scratch_folder(settings.data_dir.resolve() / "scratch", id_) as scratch:
-        worker = Worker(settings, id_, scratch)
+    with scratch.own_folder(settings.scratch_dir, id_) as folder:
+        worker = Worker(settings, id_, folder)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: worker.shutdown.set())
         if supervised_as:
-            threading.Thread(
-                target=_await_end_of_input, args=(worker.shutdown,), daemon=True
-            ).start()
+            arguments = (worker.shutdown,)
+            threading.Thread(target=supervisor.keep_in_touch, args=arguments, daemon=True).start()
         worker.run()
     logging.shutdown()
     os._exit(0)  # a compiling or abandoned thread must not hold up the exit

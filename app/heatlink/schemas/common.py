@@ -13,12 +13,13 @@ from pydantic import (
     StringConstraints,
     WithJsonSchema,
     WrapValidator,
+    model_validator,
 )
 
 from heatlink import times
 
 MAX_ID_LENGTH = 256
-MAX_LIST = 10_000
+MAX_LIST, MAX_FIELDS = 10_000, 100
 UNFIT_CHARACTERS = "\x00-\x1f\x7f-\x9f"
 _UNFIT = re.compile(f"[{UNFIT_CHARACTERS}\ud800-\udfff]")
 
@@ -39,8 +40,7 @@ def check_id(value: object) -> str:
 
 def _check_time(value: object, parse: Callable[[object], datetime]) -> datetime:
     moment = parse(value)
-    # A rating, a year or a date like 20240131 would otherwise pass as a time in the 1970s.
-    if moment.year < 1980 and "-" not in str(value)[1:]:
+    if times.to_micros(moment) < times.EARLIEST_UNIX and "-" not in str(value)[1:]:
         raise ValueError(
             "a number is read as Unix time, and must lie in 1980 or later; "
             "write a time such as 2024-01-31T12:00:00Z"
@@ -66,6 +66,14 @@ class Input(BaseModel):
     model_config = ConfigDict(
         extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, serialize_by_alias=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_fields(cls, given: Any) -> Any:
+        """Each unknown field would make an error of its own, at far more than its own size."""
+        if isinstance(given, dict) and len(given) > MAX_FIELDS:
+            raise ValueError(f"{len(given):,} fields are more than there are; see /docs")
+        return given
 
 
 class Output(BaseModel):

@@ -69,12 +69,12 @@ class Pair(Input):
 
 class NewLink(Pair):
     timestamp: Time | None = None
-    """Now, by default. A time with no zone is UTC."""
+    """Now, by default, and at most a day ahead. A time with no zone is UTC."""
 
 
 class NewLinks(Input):
     links: list[NewLink] = Field(
-        max_length=MAX_LIST, examples=[[{"user": "user-1", "item": "item-1"}]]
+        max_length=MAX_LIST, fail_fast=True, examples=[[{"user": "user-1", "item": "item-1"}]]
     )
 
 
@@ -84,7 +84,7 @@ class Added(Versioned):
 
 
 class LinkDeletion(Input):
-    links: Annotated[list[Pair], Field(max_length=MAX_LIST)] | None = None
+    links: Annotated[list[Pair], Field(max_length=MAX_LIST, fail_fast=True)] | None = None
     before: Time | None = None
     """Every link last seen earlier. Links with no time stay."""
 
@@ -132,15 +132,16 @@ class ItemFields(Input):
 
     id: Id
     title: Text | None = None
-    categories: Annotated[list[Id], Field(max_length=100)] | None = None
+    categories: Annotated[list[Id], Field(max_length=100, fail_fast=True)] | None = None
     hidden: bool | None = None
     """A hidden item conducts heat, but is never listed."""
     attributes: Annotated[dict[str, Any], AfterValidator(_check_attributes)] | None = None
+    """These merge with the stored ones, key by key. A null value clears its key."""
 
 
 class ItemUpdates(Input):
     items: list[ItemFields] = Field(
-        max_length=MAX_LIST, examples=[[{"id": "item-1", "title": "Teapot"}]]
+        max_length=MAX_LIST, fail_fast=True, examples=[[{"id": "item-1", "title": "Teapot"}]]
     )
 
 

@@ -38,9 +38,9 @@ class SplitOptions(Input):
 
 
 class EvaluationOptions(SplitOptions):
-    candidates: Annotated[list[Scoring], Field(min_length=1, max_length=200)] | None = Field(
-        None, examples=[[{"lambda": 0.5}, {"lambda": 0.84}, {"algorithm": "popular"}]]
-    )
+    candidates: (
+        Annotated[list[Scoring], Field(min_length=1, max_length=200, fail_fast=True)] | None
+    ) = Field(None, examples=[[{"lambda": 0.5}, {"lambda": 0.84}, {"algorithm": "popular"}]])
     """By default, the dataset's defaults and the two popular lists."""
 
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from heatlink.schemas.common import Input, Output
-from heatlink.schemas.imports import Column, ColumnList, split_columns
+from heatlink.schemas.imports import Column, ColumnList, Encoding, split_columns
 
 MAX_MATRIX_BYTES = 256 << 20
 MAX_RANK = 1024
@@ -33,6 +33,10 @@ class FactorizationOptions(Input):
     lossless: bool = False
     """Seeks the fewest factors that give zero error."""
 
+    @property
+    def adds_no_ones(self) -> bool:
+        return self.lossless or not self.allow_false_positives
+
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
         if self.lossless and self.rank is not None:
@@ -52,7 +56,10 @@ class MatrixLayout(Input):
     ignore_columns: ColumnList | None = None
     """Separated by commas."""
     sheet: Column | None = None
+    encoding: Encoding | None = None
+    """Of a text file that is not in UTF-8, UTF-16 or Windows-1252, such as `cp1251`."""
     blank: Literal["zero", "unknown"] | None = None
+    """What an empty cell means; in a matrix that has none, what NaN, NA or null means."""
 
     @property
     def ignored(self) -> list[str]:

@@ -2,13 +2,24 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from heatlink.schemas.common import Input, Output
 
 MAX_TABLE_BYTES = 1 << 30
 Column = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
 ColumnList = Annotated[str, StringConstraints(max_length=4000, pattern=r"^[^\x00]*$")]
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        b"\xff".decode(name, "replace")
+    except (LookupError, ValueError):
+        raise ValueError("this is no known encoding; give one such as utf-8 or cp1251") from None
+    return name
+
+
+Encoding = Annotated[Column, AfterValidator(_check_encoding)]
 
 
 def split_columns(names: str | None) -> list[str]:
@@ -30,12 +41,16 @@ class ImportOptions(Input):
     """`none` reads no times."""
     timestamp_format: Column | None = None
     """In `strptime` codes, such as `%d/%m/%Y %H:%M`."""
+    timezone: Column | None = None
+    """Such as `Europe/London`, for times with no zone or an ambiguous one. UTC by default."""
     title_column: Column | None = None
     categories_column: Column | None = None
     category_separator: Column = "|"
     attribute_columns: ColumnList | None = None
     """Further columns, separated by commas, to store as the items' attributes."""
     sheet: Column | None = None
+    encoding: Encoding | None = None
+    """Of a text file that is not in UTF-8, UTF-16 or Windows-1252, such as `cp1251`."""
     raw_ids: bool = False
     """Keeps ids exactly as written, with no repairs."""
     dry_run: bool = False
@@ -65,7 +80,7 @@ class ImportOptions(Input):
 
 _FOREIGN = {
     "links": ["title_column", "categories_column", "attribute_columns"],
-    "items": ["user_column", "min_rating", "timestamp_column", "timestamp_format"],
+    "items": ["user_column", "min_rating", "timestamp_column", "timestamp_format", "timezone"],
 }
 
 

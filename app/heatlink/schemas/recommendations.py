@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from heatlink.schemas.common import MAX_LIST, Fresh, Id, Output
 from heatlink.schemas.scoring import Algorithm, Scoring
 
-Ids = Annotated[list[Id], Field(max_length=MAX_LIST)]
+Ids = Annotated[list[Id], Field(max_length=MAX_LIST, fail_fast=True)]
 MAX_BATCH_ITEMS = 100_000
 REPEATABLE = {"exclude", "only", "category"}
 """The options that are lists, and so repeat in a query."""
@@ -22,7 +22,7 @@ class Listing(Fresh):
     """Items to leave out."""
     only: Ids | None = None
     """The only items that may be listed."""
-    category: Annotated[list[Id], Field(max_length=100)] = Field([])
+    category: Annotated[list[Id], Field(max_length=100, fail_fast=True)] = Field([])
     """An item must be in at least one of these."""
     min_degree: int = Field(0, ge=0, le=10_000_000)
     """Leaves out items with fewer links."""
@@ -55,7 +55,7 @@ class Basket(Options):
 
 
 class Batch(Options):
-    users: Annotated[list[Id], Field(max_length=1000)]
+    users: Annotated[list[Id], Field(max_length=1000, fail_fast=True)]
 
     @model_validator(mode="after")
     def _is_bounded(self) -> Self:

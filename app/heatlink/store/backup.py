@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlalchemy import Connection, delete, insert, select
 
 from heatlink.errors import Conflict, Invalid
+from heatlink.settings import sqlite_url
 from heatlink.store import datasets as dataset_rows
 from heatlink.store import ids
 from heatlink.store import links as link_rows
@@ -26,7 +27,7 @@ def back_up(db: Database, path: Path) -> None:
                 "HEATLINK_DATABASE_URL, or back up with the release that made it."
             )
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        with closing(Database(f"sqlite:///{Path(folder, 'copy')}")) as copy:
+        with closing(Database(sqlite_url(Path(folder, "copy")))) as copy:
             copy.migrate()
             with copy.writing() as target, db.snapshot() as source:
                 _copy(db, source, copy, target)
@@ -38,15 +39,17 @@ def restore(path: Path, db: Database) -> None:
     with path.open("rb") as file:
         if file.read(15) != b"SQLite format 3" or Path(f"{path}-wal").exists():
             raise Invalid(f"{path} is not a backup. Make one with `heatlink backup`.")
-    db.migrate()
     with ExitStack() as stack:
+        stack.enter_context(db.unserved())
+        db.migrate()
         # An older backup is migrated as a copy, and stays as it was.
         copy = shutil.copyfile(
             path, Path(stack.enter_context(tempfile.TemporaryDirectory()), "copy")
         )
-        backup = stack.enter_context(closing(Database(f"sqlite:///{copy}")))
+        backup = stack.enter_context(closing(Database(sqlite_url(copy))))
         backup.migrate()
         with db.writing(announce=True) as target, backup.snapshot() as source:
+            db.dialect.lift_timeouts(target)
             in_use = select(datasets.c.key).where(datasets.c.version > 0), select(jobs.c.id)
             if any(target.execute(query).first() for query in in_use):
                 raise Conflict("The database already holds data. Restore into a new one.")

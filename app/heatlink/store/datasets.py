@@ -31,8 +31,9 @@ def find(conn: Connection, key: int) -> DatasetRow | None:
     return conn.execute(_ONE, {"dataset": key}).first()
 
 
-def get(conn: Connection, key: int) -> DatasetRow:
-    if (row := find(conn, key)) is None:
+def get(conn: Connection, key: int, id_: str | None = None) -> DatasetRow:
+    """With `id_`, the key must still belong to that dataset, which a restore can change."""
+    if (row := find(conn, key)) is None or id_ not in (None, row.id):
         raise NotFound("The dataset has been deleted.")
     return row
 

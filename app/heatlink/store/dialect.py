@@ -11,21 +11,28 @@ from sqlalchemy import Connection, Engine, Table
 from heatlink.arrays import Array
 from heatlink.times import NO_TIME
 
-ENGINE_OPTIONS: dict[str, Any] = {
-    "hide_parameters": True,
-    "pool_size": 6,
-    "max_overflow": 30,
-    "pool_use_lifo": True,
-    "json_serializer": lambda value: orjson.dumps(value).decode(),
-    "json_deserializer": orjson.loads,
-}
+KEPT_CONNECTIONS, MAX_CONNECTIONS = 6, 36
+SERVED = "A Heatlink server is using this database. Stop it first, or restore into another one."
 PAIR = "(CAST(user_key AS bigint) << 32) | item_key"
+
+
+def engine_options(connections: int) -> dict[str, Any]:
+    return {
+        "hide_parameters": True,
+        "pool_size": min(connections, KEPT_CONNECTIONS),
+        "max_overflow": max(connections - KEPT_CONNECTIONS, 0),
+        "pool_use_lifo": True,
+        "json_serializer": lambda value: orjson.dumps(value).decode(),
+        "json_deserializer": orjson.loads,
+    }
 
 
 class Dialect(ABC):
     """Link pairs are int64 `user << 32 | item`, and a missing time is NO_TIME."""
 
     engine: Engine
+    writers: int
+    """How many datasets one process may usefully write to at once."""
     clock: str
     """SQL for the database's time in microseconds, which all machines agree on."""
 
@@ -42,8 +49,28 @@ class Dialect(ABC):
         """Keep out, until the commit, every other transaction that calls this."""
 
     @abstractmethod
-    def queue_database(self) -> AbstractContextManager[str]:
-        """The URL for the job queue's own tables, which one process at a time may set up."""
+    def prepare_schema(self, conn: Connection) -> None:
+        """Make the place in which the migrations work."""
+
+    @abstractmethod
+    def lift_timeouts(self, conn: Connection) -> None:
+        """Let this transaction wait for locks, and pause between statements, without limit."""
+
+    @abstractmethod
+    def end_sessions(self, conn: Connection, owner: str) -> None:
+        """Free the locks of a process that has fallen silent."""
+
+    @abstractmethod
+    def mark_served(self) -> None:
+        """Show that this process serves the database, until it closes. Waits out `unserved`."""
+
+    @abstractmethod
+    def unserved(self) -> AbstractContextManager[None]:
+        """Keeps every process from serving the database. A Conflict if one already does."""
+
+    @abstractmethod
+    def queue_database(self) -> AbstractContextManager[dict[str, Any]]:
+        """DBOS's options for its own tables, which one process at a time may set up."""
 
     @abstractmethod
     def wait_for_news(self, seconds: float) -> None:

@@ -20,6 +20,7 @@ from sqlalchemy import (
 )
 
 from heatlink.errors import Conflict
+from heatlink.schemas.datasets import MAX_ATTRIBUTES_BYTES
 from heatlink.store.log import Edit
 from heatlink.store.tables import items, users
 
@@ -34,6 +35,16 @@ class Details(NamedTuple):
     categories: Sequence[str] | None = None
     hidden: bool | None = None
     attributes: dict[str, Any] | None = None
+
+    def updated(self, fields: Mapping[str, Any]) -> "Details":
+        """Fields are replaced, but attributes merge key by key. None clears a field or a key."""
+        if (changes := fields.get("attributes")) is not None:
+            merged = (self.attributes or {}) | changes
+            kept = {
+                key: value for key, value in merged.items() if changes.get(key, True) is not None
+            }
+            fields = {**fields, "attributes": kept}
+        return self._replace(**{name: value or None for name, value in fields.items()})
 
 
 NO_DETAILS = Details()
@@ -118,19 +129,38 @@ def _page_query(table: Table, details: bool, is_range: bool) -> Executable:
     return query.where(table.c.dataset == bindparam("dataset"), among)
 
 
-def describe_items(edit: Edit, fields: Mapping[str, Mapping[str, Any]]) -> int:
-    """Set the given fields of each item, and return how many of the items are new."""
+class Described(NamedTuple):
+    added: int
+    oversized: list[str]
+    """Items that were left as they are, since their attributes would outgrow the limit."""
+
+
+def describe_items(edit: Edit, updates: Sequence[tuple[str, Mapping[str, Any]]]) -> Described:
+    """Apply pairs of an item's id and the fields to set, in order. New items are created."""
     first_new = edit.next_key["items"]
-    keys = ensure_keys(edit, items, fields)
-    stored, changed = read_details(edit.conn, edit.dataset, sorted(keys.values())), {}
-    for id_, key in keys.items():
-        before = stored.get(key, NO_DETAILS)
-        after = before._replace(**{name: value or None for name, value in fields[id_].items()})
-        if repr(after) != repr(before):  # as values, 1 and true would be equal
-            changed[key] = after
+    keys = ensure_keys(edit, items, (id_ for id_, _ in updates))
+    stored = read_details(edit.conn, edit.dataset, sorted(keys.values()))
+    updated, oversized = dict(stored), []
+    for id_, fields in updates:
+        after = updated.get(keys[id_], NO_DETAILS).updated(fields)
+        if fields.get("attributes") and len(orjson.dumps(after.attributes)) > MAX_ATTRIBUTES_BYTES:
+            oversized.append(id_)
+        else:
+            updated[keys[id_]] = after
+    changed = {  # compared as text, since as values 1 and true would be equal
+        key: after
+        for key, after in updated.items()
+        if repr(after) != repr(stored.get(key, NO_DETAILS))
+    }
     write_details(edit.conn, edit.dataset, changed)
     edit.record("items", list(changed))
-    return edit.next_key["items"] - first_new
+    return Described(edit.next_key["items"] - first_new, oversized)
+
+
+def visible_items(edit: Edit, ids: Iterable[str]) -> set[str]:
+    """Those of the items that exist and are not hidden."""
+    rows = edit.dialect.lookup(edit.conn, items, edit.dataset, "id", list(ids), "id, hidden")
+    return {id_ for id_, hidden in rows if not hidden}
 
 
 def write_details(conn: Connection, dataset: int, details: Mapping[int, Details]) -> None:

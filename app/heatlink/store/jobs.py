@@ -4,21 +4,52 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, func, insert, literal_column, select, tuple_, update
+from sqlalchemy import (
+    Connection,
+    Row,
+    delete,
+    exists,
+    func,
+    insert,
+    literal_column,
+    or_,
+    select,
+    tuple_,
+    update,
+)
 
 from heatlink import times
 from heatlink.errors import Conflict, NotFound, Overloaded, problem_document
 from heatlink.schemas.jobs import UNFINISHED
 from heatlink.store.database import Database
-from heatlink.store.tables import datasets, erasures, jobs, workers
+from heatlink.store.tables import datasets, jobs, overrides, workers
 
 JobRow = Row[*tuple[Any, ...]]
 MAX_CRASHES = 5
+IMPORT_QUEUE, AUTOMATIC_QUEUE = "import", "background"
 HOUR = 3600 * times.SECOND
 
 _DATASET_NAME = select(datasets.c.name).where(datasets.c.key == jobs.c.dataset).scalar_subquery()
 _VISIBLE = select(jobs, _DATASET_NAME.label("dataset_name")).where(jobs.c.status != "uploading")
+_IN_TURN = select(
+    *jobs.c["id", "kind", "dataset", "queue", "status", "attempt", "worker"]
+).order_by(jobs.c.created_at)
 _IS_UNFINISHED = jobs.c.status.in_(UNFINISHED)
+IS_UNFINISHED_IMPORT = _IS_UNFINISHED & (jobs.c.queue == IMPORT_QUEUE)
+
+_other = jobs.alias("other")
+_FOLLOWS_AN_IMPORT = exists().where(
+    _other.c.status.in_(UNFINISHED),
+    _other.c.queue == IMPORT_QUEUE,
+    _other.c.dataset == jobs.c.dataset,
+    or_(
+        tuple_(_other.c.created_at, _other.c.id) < tuple_(jobs.c.created_at, jobs.c.id),
+        jobs.c.queue == AUTOMATIC_QUEUE,
+    ),
+)
+_IS_DRY_RUN = (jobs.c.kind == "import") & (jobs.c.queue != IMPORT_QUEUE)
+# A job waits for its dataset's earlier imports, so it neither overtakes one nor sees half of one.
+_MAY_START = (jobs.c.status == "queued") & (_IS_DRY_RUN | ~_FOLLOWS_AN_IMPORT)
 
 
 class Superseded(Exception):
@@ -47,10 +78,16 @@ def page(
 
 
 def unfinished(conn: Connection) -> Sequence[JobRow]:
-    wanted = select(*jobs.c["id", "kind", "dataset", "queue", "status", "attempt"]).where(
-        _IS_UNFINISHED
-    )
-    return conn.execute(wanted.order_by(jobs.c.created_at)).all()
+    return conn.execute(_IN_TURN.where(_IS_UNFINISHED)).all()
+
+
+def any_unfinished(conn: Connection, dataset: int, *queues: str) -> bool:
+    wanted = (_IS_UNFINISHED, jobs.c.dataset == dataset, jobs.c.queue.in_(queues))
+    return conn.execute(select(jobs.c.id).where(*wanted).limit(1)).first() is not None
+
+
+def startable(conn: Connection) -> Sequence[JobRow]:
+    return conn.execute(_IN_TURN.where(_MAY_START)).all()
 
 
 def by_key(conn: Connection, key: str | None, fingerprint: str) -> JobRow | None:
@@ -61,7 +98,9 @@ def by_key(conn: Connection, key: str | None, fingerprint: str) -> JobRow | None
 
 
 def check_room(conn: Connection, most: int) -> None:
-    if conn.execute(select(func.count()).where(jobs.c.status == "queued")).scalar_one() >= most:
+    """The service's own jobs take none of its callers' room."""
+    waiting = (jobs.c.status == "queued", jobs.c.queue != AUTOMATIC_QUEUE)
+    if conn.execute(select(func.count()).where(*waiting)).scalar_one() >= most:
         raise Overloaded(f"{most} jobs are already waiting. Retry later, or cancel some.")
 
 
@@ -82,7 +121,8 @@ def accept(
     conn: Connection, id_: str, key: str | None = None, fingerprint: str | None = None
 ) -> None:
     values = {"status": "queued", "idempotency_key": key, "fingerprint": fingerprint}
-    conn.execute(update(jobs).where(jobs.c.id == id_).values(values))
+    # Its turn counts from now, and not from the start of a long upload.
+    conn.execute(update(jobs).where(jobs.c.id == id_).values(created_at=times.now(), **values))
 
 
 def cancel(db: Database, id_: str) -> None:
@@ -104,12 +144,12 @@ def discard(db: Database, id_: str) -> None:
 
 
 def expire(db: Database, days: float) -> None:
-    """Drop old jobs, abandoned uploads, and the erasures that no import needs any more."""
+    """Drop old jobs, abandoned uploads, and the overrides that no import needs any more."""
     now = times.now()
     abandoned = (jobs.c.status == "uploading") & (jobs.c.created_at < now - HOUR)
     conditions = {
         jobs: (jobs.c.finished_at < now - int(days * 24 * HOUR)) | abandoned,
-        erasures: erasures.c.job.not_in(select(jobs.c.id).where(_IS_UNFINISHED)),
+        overrides: overrides.c.job.not_in(select(jobs.c.id).where(_IS_UNFINISHED)),
     }
     for table, condition in conditions.items():
         with db.snapshot() as conn:
@@ -121,9 +161,7 @@ def expire(db: Database, days: float) -> None:
 
 def claim(db: Database, id_: str, attempt: int, worker: str) -> JobRow | None:
     with db.writing() as conn:
-        own = update(jobs).where(
-            jobs.c.id == id_, jobs.c.attempt == attempt, jobs.c.status == "queued"
-        )
+        own = update(jobs).where(jobs.c.id == id_, jobs.c.attempt == attempt, _MAY_START)
         started = func.coalesce(jobs.c.started_at, times.now())
         claimed = conn.execute(own.values(status="running", worker=worker, started_at=started))
         return get(conn, id_) if claimed.rowcount else None
@@ -152,7 +190,7 @@ def requeue(conn: Connection, id_: str, attempt: int, crashed: bool) -> None:
     error = problem_document(
         500,
         f"The job's process died {MAX_CRASHES} times in a row, most likely for lack of memory. "
-        "Give the worker more, or send less.",
+        "Give the worker more, or send less. Its log may have the cause.",
     )
     conn.execute(
         own.where(jobs.c.crashes >= MAX_CRASHES).values(
@@ -192,5 +230,7 @@ def mark_dead(db: Database, worker: str) -> None:
 
 def retire(db: Database, worker: str, crashed: bool) -> None:
     with db.writing() as conn:
+        if crashed:  # it may only be frozen, with locks on its jobs and their datasets
+            db.dialect.end_sessions(conn, worker)
         release(conn, worker, crashed)
         conn.execute(delete(workers).where(workers.c.id == worker))

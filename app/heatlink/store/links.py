@@ -100,10 +100,12 @@ def scan(
 def page_of_user(
     conn: Connection, dataset: int, user: str, after: int, limit: int
 ) -> Sequence[Any]:
-    """Rows of (item key, item id, title, first time, last time), by item key."""
+    """Rows of (item key, item id, title, hidden, first time, last time), by item key."""
     key = select(users.c.key).where(users.c.dataset == dataset, users.c.id == user)
     own = (items.c.dataset == dataset, items.c.key == links.c.item_key)
-    item = [select(column).where(*own).scalar_subquery() for column in items.c["id", "title"]]
+    item = [
+        select(column).where(*own).scalar_subquery() for column in items.c["id", "title", "hidden"]
+    ]
     query = (
         select(links.c.item_key, *item, links.c.first_at, links.c.last_at)
         .where(links.c.dataset == dataset, links.c.user_key == key.scalar_subquery())

@@ -42,7 +42,7 @@ class Change(NamedTuple):
 _SHAPES = [(-1, 2), (-1, 2), (-1, 3), (-1,), (-1,)]
 
 _LOCK = (
-    select(*datasets.c["version", "user_keys", "item_keys", "link_count", "settings"])
+    select(*datasets.c["id", "version", "user_keys", "item_keys", "link_count", "settings"])
     .where(datasets.c.key == bindparam("dataset"), ~datasets.c.deleted)
     .with_for_update()
 )
@@ -58,9 +58,9 @@ _SINCE = (
 class Edit:
     """An open transaction that holds a dataset's row lock, and gathers its log entry."""
 
-    def __init__(self, db: Database, conn: Connection, dataset: int) -> None:
+    def __init__(self, db: Database, conn: Connection, dataset: int, id_: str | None) -> None:
         row = conn.execute(_LOCK, {"dataset": dataset}).first()
-        if row is None:
+        if row is None or id_ not in (None, row.id):
             raise NotFound("The dataset has been deleted.")
         self.dialect, self.conn, self.dataset = db.dialect, conn, dataset
         self.version: int = row.version
@@ -71,6 +71,7 @@ class Edit:
         """The ids that got their keys in this edit."""
         self._entry: dict[str, bytes] = {}
         self._columns: dict[str, Any] = {}
+        self.changed_at = 0
         self.sealed: Change | None = None
         """The entry that gave the dataset `version`, if this edit made it."""
 
@@ -93,27 +94,18 @@ class Edit:
             self.conn.execute(_ADVANCE, columns | {"changed_at": at})
             entry = {field: self._entry.get(field, b"") for field in Change._fields}
             self.conn.execute(_APPEND, place | entry | {"at": at})
+            self.changed_at = at
             self._entry, self._columns, self.sealed = {}, {}, _decoded(entry.values())
         return self.version
 
 
 @contextmanager
-def editing(db: Database, dataset: int) -> Iterator[Edit]:
+def editing(db: Database, dataset: int, id_: str | None = None) -> Iterator[Edit]:
+    """With `id_`, the key must still belong to that dataset, which a restore can change."""
     with db.writing(announce=True) as conn:
-        edit = Edit(db, conn, dataset)
+        edit = Edit(db, conn, dataset, id_)
         yield edit
         edit.seal()
-
-
-def items_changed_since(edit: Edit, version: int) -> Array | None:
-    """The keys of the items that others have changed since `version`, or None if that is lost."""
-    if version == edit.version:
-        return np.empty(0, np.int64)
-    later = (changes.c.dataset == edit.dataset, changes.c.version > version)
-    entries = edit.conn.scalars(select(changes.c["items"]).where(*later)).all()
-    return (
-        np.frombuffer(b"".join(entries), "<i8") if len(entries) == edit.version - version else None
-    )
 
 
 def changes_since(conn: Connection, dataset: int, version: int) -> list[Change] | None:

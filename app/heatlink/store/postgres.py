@@ -3,15 +3,39 @@
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
 import psycopg
-from sqlalchemy import URL, Connection, Table, create_engine, event
+from sqlalchemy import URL, Connection, Table, create_engine, event, text
+from sqlalchemy.engine import ExceptionContext
 
 from heatlink.arrays import Array
-from heatlink.store.dialect import ENGINE_OPTIONS, PAIR, Dialect, as_json, link_columns, or_no_time
+from heatlink.errors import Conflict, Invalid
+from heatlink.store import relocation
+from heatlink.store.dialect import (
+    MAX_CONNECTIONS,
+    PAIR,
+    SERVED,
+    Dialect,
+    as_json,
+    engine_options,
+    link_columns,
+    or_no_time,
+)
+
+SCHEMA = "heatlink"
+# A process that froze in a write loses its locks after the first, and holds up another's write
+# for the second.
+IDLE_SECONDS, LOCK_SECONDS = 20, 5
+MAX_WRITERS = 8
+_RIGHTS = text(
+    "SELECT quote_ident(current_user), quote_ident(current_database()), oid IS NOT NULL,"
+    " CASE WHEN oid IS NULL THEN has_database_privilege(current_database(), 'CREATE')"
+    " ELSE has_schema_privilege(oid, 'USAGE') AND has_schema_privilege(oid, 'CREATE') END"
+    f" FROM (SELECT CAST(to_regnamespace('{SCHEMA}') AS oid) AS oid) AS found"
+)
 
 
 class Postgres(Dialect):
@@ -21,25 +45,39 @@ class Postgres(Dialect):
     clock = "CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS bigint)"
     CHANNEL = "heatlink"
     LOCK = int.from_bytes(b"heatlink")
+    SERVED_LOCK = LOCK + 1
 
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, connections: int | None, owner: str) -> None:
         timeouts = {"connect_timeout": "3", "keepalives_idle": "5", "tcp_user_timeout": "10000"}
-        url = url.set(drivername="postgresql+psycopg", query=timeouts | dict(url.query))
-        self.engine = create_engine(url, **ENGINE_OPTIONS)
+        fixed = {"client_encoding": "utf8"} | (
+            {"application_name": _session(owner)} if owner else {}
+        )
+        url = url.set(drivername="postgresql+psycopg", query=timeouts | dict(url.query) | fixed)
+        connections = connections or MAX_CONNECTIONS
+        self.engine = create_engine(url, **engine_options(connections))
+        # A write may need a second connection, to read the log.
+        self.writers = max(min(connections - 2, MAX_WRITERS), 1)
         event.listen(self.engine, "connect", self._configure)
+        event.listen(self.engine, "handle_error", self._reconnect_if_read_only)
         self._name = secrets.token_hex(8)
         self._listener: psycopg.Connection[Any] | None = None
 
     @staticmethod
     def _configure(connection: psycopg.Connection[Any], record: object) -> None:
         connection.execute(
-            # The timeout frees the locks of a process that froze in a transaction.
-            "SET idle_in_transaction_session_timeout = '20s'; SET jit = off;"
-            "SET enable_seqscan = off;"
+            f"SET search_path = {SCHEMA}; SET jit = off; SET enable_seqscan = off;"
+            f"SET idle_in_transaction_session_timeout = '{IDLE_SECONDS}s';"
+            f"SET lock_timeout = '{LOCK_SECONDS}s';"
             "SELECT set_config('synchronous_commit', 'on', false)"
             " WHERE current_setting('synchronous_commit') = 'off'"
         )
         connection.commit()
+
+    @staticmethod
+    def _reconnect_if_read_only(context: ExceptionContext) -> None:
+        """After a failover, only a new connection reaches the new primary."""
+        if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction):
+            context.is_disconnect = True
 
     @contextmanager
     def writing(self, announce: bool) -> Iterator[Connection]:
@@ -53,8 +91,38 @@ class Postgres(Dialect):
         # Committed, because psycopg forgets its prepared statements on a rollback.
         with self.engine.connect() as conn:
             conn.execution_options(isolation_level="REPEATABLE READ")
+            self.lift_timeouts(conn)  # it blocks no write, and a large load computes within it
             yield conn
             conn.commit()
+
+    def lift_timeouts(self, conn: Connection) -> None:
+        conn.exec_driver_sql(
+            "SELECT set_config('idle_in_transaction_session_timeout', '0', true),"
+            " set_config('lock_timeout', '0', true)"
+        )
+
+    def prepare_schema(self, conn: Connection) -> None:
+        role, database, exists, may_create = conn.execute(_RIGHTS).one()
+        if not may_create:
+            grant = (
+                f"USAGE, CREATE ON SCHEMA {SCHEMA}" if exists else f"CREATE ON DATABASE {database}"
+            )
+            raise Invalid(
+                f"Heatlink keeps its tables in the schema {SCHEMA}, which the role {role} may not "
+                f"{'use' if exists else 'create'}. Have an administrator run, in the database "
+                f"{database}: GRANT {grant} TO {role};"
+            )
+        if not exists:
+            conn.exec_driver_sql(f"CREATE SCHEMA {SCHEMA}")
+        if conn.scalar(text("SELECT to_regclass('alembic_version')")) is None:
+            relocation.move_tables_into(conn, SCHEMA)
+
+    def end_sessions(self, conn: Connection, owner: str) -> None:
+        own = "application_name = %s AND usename = session_user"
+        conn.exec_driver_sql(
+            f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {own}",
+            (_session(owner),),
+        )
 
     def serialize(self, conn: Connection) -> None:
         conn.exec_driver_sql(f"SELECT pg_advisory_xact_lock({self.LOCK})")
@@ -64,25 +132,48 @@ class Postgres(Dialect):
         conn.exec_driver_sql(f"SELECT setval({sequence}, max(key)) FROM datasets")
 
     @contextmanager
-    def queue_database(self) -> Iterator[str]:
-        """DBOS keeps to a schema of its own, and takes its own lock to migrate it."""
-        yield self.engine.url.render_as_string(hide_password=False)
+    def queue_database(self) -> Iterator[dict[str, Any]]:
+        """DBOS shares the pool and the schema, and takes its own lock to migrate its tables."""
+        yield {"system_database_engine": self.engine, "dbos_system_schema": SCHEMA}
+
+    def mark_served(self) -> None:
+        """The connection that listens for changes holds the mark."""
+        with suppress(psycopg.Error):  # `wait_for_news` tries again
+            self._listen()
+
+    @contextmanager
+    def unserved(self) -> Iterator[None]:
+        with self._connect_apart() as holder:
+            [(is_free,)] = holder.execute(f"SELECT pg_try_advisory_lock({self.SERVED_LOCK})")
+            if not is_free:
+                raise Conflict(SERVED)
+            yield
 
     def wait_for_news(self, seconds: float) -> None:
         try:
             if self._listener is None:
-                _, arguments = self.engine.dialect.create_connect_args(self.engine.url)
-                self._listener = psycopg.connect(**arguments, autocommit=True)
-                self._listener.execute(f"LISTEN {self.CHANNEL}")
+                self._listen()
                 return
             deadline = time.monotonic() + seconds
             while (left := deadline - time.monotonic()) > 0:
                 notices = list(self._listener.notifies(timeout=left, stop_after=1))
                 if any(notice.payload != self._name for notice in notices):
                     return
-        except psycopg.OperationalError:
+        except psycopg.Error:  # an outage, or a standby, which cannot LISTEN
             self._stop_listening()
             time.sleep(min(seconds, 0.2))
+
+    def _listen(self) -> None:
+        with ExitStack() as unless_it_works:
+            listener = unless_it_works.enter_context(self._connect_apart())
+            listener.execute(f"SELECT pg_advisory_lock_shared({self.SERVED_LOCK})")
+            listener.execute(f"LISTEN {self.CHANNEL}")
+            unless_it_works.pop_all()
+        self._listener = listener
+
+    def _connect_apart(self) -> psycopg.Connection[Any]:
+        _, arguments = self.engine.dialect.create_connect_args(self.engine.url)
+        return psycopg.connect(**arguments, autocommit=True)
 
     def lookup(
         self,
@@ -153,6 +244,10 @@ class Postgres(Dialect):
     def close(self) -> None:
         self._stop_listening()
         super().close()
+
+
+def _session(owner: str) -> str:
+    return f"heatlink-{owner}"
 
 
 def _array(pairs: Array) -> str:

@@ -14,12 +14,24 @@ import numpy as np
 from sqlalchemy import URL, Connection, Table, create_engine, event
 
 from heatlink.arrays import Array
+from heatlink.errors import Conflict
 from heatlink.graph.pairs import ends_of, paired
-from heatlink.store.dialect import ENGINE_OPTIONS, PAIR, Dialect, as_json, link_columns, or_no_time
+from heatlink.settings import sqlite_url
+from heatlink.store.dialect import (
+    MAX_CONNECTIONS,
+    PAIR,
+    SERVED,
+    Dialect,
+    as_json,
+    engine_options,
+    link_columns,
+    or_no_time,
+)
 
 
 class Sqlite(Dialect):
     clock = "CAST((julianday('now') - 2440587.5) * 86400000000 AS INTEGER)"
+    writers = 1
     ROWS_PER_INSERT = 256
 
     def __init__(self, url: URL) -> None:
@@ -27,11 +39,12 @@ class Sqlite(Dialect):
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path.touch(mode=0o600)
         arguments = {"isolation_level": None, "timeout": 30}
-        self.engine = create_engine(url, connect_args=arguments, **ENGINE_OPTIONS)
+        self.engine = create_engine(url, connect_args=arguments, **engine_options(MAX_CONNECTIONS))
         event.listen(self.engine, "connect", self._configure)
         self._mutex = threading.Lock()
         self._queue_file = Path(f"{self.path}-queue").open("ab")  # noqa: SIM115
         self._turn_file = Path(f"{self.path}-turn").open("a+b")  # noqa: SIM115
+        self._served_file = Path(f"{self.path}-served").open("ab")  # noqa: SIM115
         with self._turn():
             # The turn file also counts announcements. Unlike `PRAGMA data_version`, reading it
             # takes no system call, and job progress and this process's writes don't disturb it.
@@ -85,14 +98,37 @@ class Sqlite(Dialect):
     def resume_dataset_keys(self, conn: Connection) -> None:
         """AUTOINCREMENT follows the highest key by itself."""
 
+    def prepare_schema(self, conn: Connection) -> None:
+        """The file is Heatlink's alone."""
+
+    def lift_timeouts(self, conn: Connection) -> None:
+        """An open transaction has none."""
+
+    def end_sessions(self, conn: Connection, owner: str) -> None:
+        """File locks go only with their process, which its supervisor kills."""
+
+    def mark_served(self) -> None:
+        fcntl.flock(self._served_file, fcntl.LOCK_SH)
+
     @contextmanager
-    def queue_database(self) -> Iterator[str]:
+    def unserved(self) -> Iterator[None]:
+        try:
+            fcntl.flock(self._served_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Conflict(SERVED) from None
+        try:
+            yield
+        finally:
+            fcntl.flock(self._served_file, fcntl.LOCK_UN)
+
+    @contextmanager
+    def queue_database(self) -> Iterator[dict[str, Any]]:
         path = f"{self.path}-jobs"  # apart, so that its polling never waits for the write lock
         with Path(f"{path}-setup").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             with closing(sqlite3.connect(path)) as connection:
                 connection.execute("PRAGMA journal_mode = WAL")
-            yield f"sqlite:///{path}"
+            yield {"system_database_url": sqlite_url(Path(path))}
 
     def has_news(self) -> bool:
         return self._count[0] > self._seen
@@ -170,8 +206,8 @@ class Sqlite(Dialect):
 
     def close(self) -> None:
         super().close()
-        self._queue_file.close()
-        self._turn_file.close()
+        for file in (self._queue_file, self._turn_file, self._served_file):
+            file.close()
 
 
 def _joined(columns: Sequence[str]) -> str:

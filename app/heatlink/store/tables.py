@@ -136,12 +136,15 @@ blobs = Table(
     Column("data", LargeBinary, nullable=False),
 )
 
-# Users deleted while an import was waiting or running, as digests that go when it ends.
-erasures = Table(
-    "erasures",
+# Edits made while an import was unfinished, which it must not undo; see `store.overrides`.
+overrides = Table(
+    "overrides",
     metadata,
     Column("job", Text, primary_key=True),
-    Column("digest", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("detail", Text, nullable=False),
 )
 
 workers = Table(

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 
 from heatlink import times
-from heatlink.api.routing import Call, Name, new_router
+from heatlink.api.call import Call
+from heatlink.api.routing import Name, new_router
 from heatlink.datasets import browse, edits
 from heatlink.schemas.common import Fresh, Paging
 from heatlink.schemas.datasets import (
@@ -65,7 +66,7 @@ async def delete_dataset(call: Call, dataset: Name) -> None:
 async def get_degrees(call: Call, dataset: Name, fresh: Annotated[Fresh, Query()]) -> Any:
     """How many users and items have 1, 2 to 3, 4 to 7, … links."""
     state = await call.state_of(dataset, fresh.min_version)
-    return await call.service.computing.run(lambda: browse.degrees(state))
+    return await call.compute(lambda: browse.degrees(state))
 
 
 @router.post("/{dataset}/tokens", response_model=Token)

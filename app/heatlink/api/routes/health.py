@@ -6,8 +6,9 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from heatlink.api import metrics
+from heatlink.api.call import Call
 from heatlink.api.problems import documented
-from heatlink.api.routing import Call, new_router
+from heatlink.api.routing import new_router
 from heatlink.errors import Unavailable
 from heatlink.schemas.jobs import UNFINISHED
 from heatlink.store import jobs

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from fastapi import Query
 
-from heatlink.api.routing import Call, ItemId, Name, new_router
+from heatlink.api.call import Call
+from heatlink.api.routing import ItemId, Name, new_router
 from heatlink.datasets import browse, edits
 from heatlink.errors import NotFound
 from heatlink.schemas.common import Fresh, Search, Versioned
@@ -25,7 +26,7 @@ async def update_items(call: Call, dataset: Name, body: ItemUpdates) -> Any:
 async def list_items(call: Call, dataset: Name, search: Annotated[Search, Query()]) -> Any:
     """Items, or those whose id or title contains `q`."""
     state = await call.state_of(dataset, search.min_version)
-    items, cursor = await call.service.computing.run(lambda: browse.search_items(state, search))
+    items, cursor = await call.compute(lambda: browse.search_items(state, search))
     return {"items": items, "next": cursor}
 
 

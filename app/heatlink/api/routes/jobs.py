@@ -8,8 +8,9 @@ from typing import Annotated, Any
 from fastapi import Path, Query, Response
 
 from heatlink import times
+from heatlink.api.call import Call
 from heatlink.api.files import BINARY, file_response
-from heatlink.api.routing import Call, new_router
+from heatlink.api.routing import new_router
 from heatlink.errors import Invalid, NotFound
 from heatlink.jobs import downloads
 from heatlink.schemas.evaluations import EvaluationResult, TuningResult

@@ -8,9 +8,10 @@ from fastapi import Query
 
 from heatlink import times
 from heatlink.api.access import Role
-from heatlink.api.routing import Call, ItemId, Name, UserId, new_router, open_to
+from heatlink.api.call import Call
+from heatlink.api.routing import ItemId, Name, UserId, new_router, open_to
 from heatlink.datasets import browse, edits
-from heatlink.errors import Forbidden
+from heatlink.errors import Forbidden, Invalid
 from heatlink.schemas.common import KeyPaging, Search, Versioned
 from heatlink.schemas.datasets import (
     Added,
@@ -42,11 +43,18 @@ async def store_links(call: Call, dataset: str, body: NewLinks) -> dict[str, int
         (link.user, link.item, times.to_micros(link.timestamp) if link.timestamp else now)
         for link in body.links
     ]
-    # One link from the future would move everybody's window of recent links.
-    if call.caller.role is Role.USER and any(at > now + CLOCK_SKEW for _, _, at in rows):
-        raise Forbidden("A user token cannot add a link with a timestamp in the future.")
-    call.access.meter(call.caller, len(rows))
-    added, version = await call.service.writer.add_links(live, rows)
+    is_token = call.caller.role is Role.USER
+    for position, (_, _, at) in enumerate(rows):
+        if is_token and at > now + CLOCK_SKEW:
+            raise Forbidden("A user token cannot add a link with a timestamp in the future.")
+        if at > now + times.MAX_AHEAD:
+            raise Invalid(
+                f"body.links[{position}].timestamp: {times.from_micros(at):%Y-%m-%d} is over a day "
+                "in the future. Check its year and its unit, or leave it out to mean now."
+            )
+    call.allowances.charge_links(call.caller, len(rows))
+    request = edits.VisibleOnly(rows) if is_token else rows
+    added, version = await call.service.writer.add_links(live, request)
     return {"added": added, "existing": len(rows) - added, "version": version}
 
 
@@ -59,11 +67,9 @@ async def delete_links(call: Call, dataset: Name, body: LinkDeletion) -> Any:
     if call.caller.role is not Role.ADMIN:
         raise Forbidden("Deleting by time needs the admin key.")
     live, before = await call.dataset(dataset), times.to_micros(body.before)
-    state = await call.service.blocking.run(live.current)
-    total, version = 0, state.version
-    for users in links.user_ranges(
-        len(state.graph.users.spans), state.graph.links, edits.LINKS_PER_STEP
-    ):
+    begin, total = partial(edits.begin_deleting_old_links, before=before), 0
+    (user_keys, link_count), version = await call.service.writer.run(live, begin)
+    for users in links.user_ranges(user_keys, link_count, edits.LINKS_PER_STEP):
         step = partial(edits.delete_old_links, user_keys=users, before=before)
         removed, version = await call.service.writer.run(live, step)
         total += removed
@@ -89,10 +95,11 @@ async def list_links(
     rows = await call.service.read(
         lambda conn: links.page_of_user(conn, live.key, user, paging.after, paging.limit + 1)
     )
+    is_token = call.caller.role is Role.USER
     page = [
-        {"user": user, "item": item, "title": title}
+        {"user": user, "item": item, "title": None if hidden and is_token else title}
         | {"first_at": times.from_micros(first), "last_at": times.from_micros(last)}
-        for _, item, title, first, last in rows[: paging.limit]
+        for _, item, title, hidden, first, last in rows[: paging.limit]
     ]
     return {"links": page, "next": str(rows[-2][0]) if len(rows) > len(page) else None}
 
@@ -101,7 +108,7 @@ async def list_links(
 async def list_users(call: Call, dataset: Name, search: Annotated[Search, Query()]) -> Any:
     """Users, or those whose id contains `q`."""
     state = await call.state_of(dataset, search.min_version)
-    users, cursor = await call.service.computing.run(lambda: browse.search_users(state, search))
+    users, cursor = await call.compute(lambda: browse.search_users(state, search))
     return {"users": users, "next": cursor}
 
 
@@ -125,6 +132,6 @@ async def merge_user(call: Call, dataset: Name, user: UserId, merge: Merge) -> A
 
 async def _delete(call: Call, name: str, pairs: Sequence[tuple[str, str]]) -> Any:
     live = await call.dataset(name, *{user for user, _ in pairs})
-    call.access.meter(call.caller, len(pairs))
+    call.allowances.charge_links(call.caller, len(pairs))
     removed, version = await call.service.writer.run(live, lambda e: edits.delete_links(e, pairs))
     return {"removed": removed, "version": version}

@@ -1,15 +1,17 @@
 """Lists for a user, a basket, a batch of users, an item, or everybody."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import Annotated, Any
 
 import orjson
 from fastapi import Query, Response
 
-from heatlink.api.access import Role
+from heatlink.api.access import Caller, Role
+from heatlink.api.call import Call
 from heatlink.api.files import chunked_response
-from heatlink.api.routing import Call, ItemId, Name, UserId, json_response, new_router, open_to
+from heatlink.api.routing import ItemId, Name, UserId, json_response, new_router, open_to
 from heatlink.datasets.recommender import BASKET_SCORING, Recommender
 from heatlink.datasets.state import State
 from heatlink.diffusion.chain import OverBudget
@@ -35,7 +37,7 @@ async def recommend(
     call: Call, dataset: Name, user: UserId, options: Annotated[Options, Query()]
 ) -> Response:
     """A user's top items, from every link so far. An unknown user gets popular items."""
-    return await _answer(call, dataset, user, options, list_for_user(user, options))
+    return await _answer(call, dataset, user, options, list_for_user(call.caller, user, options))
 
 
 @router.post("/recommendations", response_model=Recommendations)
@@ -43,9 +45,9 @@ async def recommend(
 async def recommend_for_basket(call: Call, dataset: Name, basket: Basket) -> Response:
     """Top items for a basket or a visit, or for a user named in the body. Stores nothing."""
     if basket.items is None:
-        work = list_for_user(basket.user, basket)
+        work = list_for_user(call.caller, basket.user, basket)
     else:
-        work = _list_for_items(basket.items, basket.user, basket)
+        work = _list_for_items(call.caller, basket.items, basket.user, basket)
     return await _answer(call, dataset, basket.user, basket, work)
 
 
@@ -57,9 +59,10 @@ async def recommend_batch(call: Call, dataset: Name, batch: Batch) -> Response:
     def work(state: State, budget: int) -> Response:
         if budget != UNLIMITED:
             raise OverBudget
-        return chunked_response(_batch_answer(Recommender(state, batch), batch.users), "json", {})
+        users = takewhile(lambda _: not call.has_hung_up(), batch.users)
+        return chunked_response(_batch_answer(Recommender(state, batch), users), "json", {})
 
-    return await call.service.query(await call.dataset(dataset), batch.min_version, work)
+    return await call.query(await call.dataset(dataset), batch.min_version, work)
 
 
 @router.get("/items/{item:id}/similar", response_model=Recommendations)
@@ -68,7 +71,9 @@ async def similar_items(
     call: Call, dataset: Name, item: ItemId, options: Annotated[Options, Query()]
 ) -> Response:
     """The items that this one's users also have. The default is `bhc` at λ = 0.25."""
-    return await _answer(call, dataset, None, options, _list_for_items([item], None, options))
+    return await _answer(
+        call, dataset, None, options, _list_for_items(call.caller, [item], None, options)
+    )
 
 
 @router.get("/popular", response_model=Recommendations)
@@ -76,28 +81,28 @@ async def similar_items(
 async def popular_items(
     call: Call, dataset: Name, listing: Annotated[PopularOptions, Query()]
 ) -> Response:
-    """Items by their links in the `recent_days` up to the newest link, then by degree."""
+    """Items by their recent links, then by degree."""
     options = Options.model_construct(**dict(listing), algorithm="popular")
-    return await _answer(call, dataset, None, options, list_for_user(None, options))
+    return await _answer(call, dataset, None, options, list_for_user(call.caller, None, options))
 
 
-def list_for_user(user: str | None, options: Options) -> Work:
+def list_for_user(caller: Caller, user: str | None, options: Options) -> Work:
     def work(state: State, budget: int) -> dict[str, Any]:
-        lists = Recommender(state, options)
+        lists = Recommender(state, options, names_hidden=caller.role is not Role.USER)
         return {"items": lists.for_user(user, budget), **lists.stated}
 
     return work
 
 
-def _list_for_items(items: list[str], user: str | None, options: Options) -> Work:
+def _list_for_items(caller: Caller, items: list[str], user: str | None, options: Options) -> Work:
     def work(state: State, budget: int) -> dict[str, Any]:
-        lists = Recommender(state, options, BASKET_SCORING)
+        lists = Recommender(state, options, BASKET_SCORING, caller.role is not Role.USER)
         return {"items": lists.for_items(items, user, budget), **lists.stated}
 
     return work
 
 
-def _batch_answer(lists: Recommender, users: list[str]) -> io.BytesIO:
+def _batch_answer(lists: Recommender, users: Iterable[str]) -> io.BytesIO:
     """Encoded user by user, since the encoder holds the GIL."""
     body = io.BytesIO()
     body.write(orjson.dumps({**lists.stated, "results": []}).removesuffix(b"]}"))
@@ -117,4 +122,4 @@ async def _answer(
     call: Call, name: str, user: str | None, options: Options, work: Work
 ) -> Response:
     live = await call.dataset(name, user)
-    return json_response(await call.service.query(live, options.min_version, work))
+    return json_response(await call.query(live, options.min_version, work))

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 from fastapi import File, Header, Query, Response, UploadFile
 from pydantic import BaseModel
 
+from heatlink.api.call import Call
 from heatlink.api.files import BINARY, file_response
 from heatlink.api.routes.jobs import shown
-from heatlink.api.routing import DATASET, Call, Name, new_router
+from heatlink.api.routing import DATASET, Name, new_router
 from heatlink.errors import Invalid
 from heatlink.jobs import downloads
 from heatlink.jobs.submission import Submission, submit
@@ -157,5 +158,5 @@ async def _accept(call: Call, response: Response, submission: Submission) -> Any
     job = await service.blocking.run(
         lambda: submit(service.db, submission, service.settings.max_queued_jobs)
     )
-    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    response.headers["Location"] = f"{call.scope['root_path']}/v1/jobs/{job.id}"
     return await shown(call, job)

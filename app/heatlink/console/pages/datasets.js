@@ -28,7 +28,7 @@ export function Datasets({ name }) {
     ${dataset?.links === 0 &&
     html`<${Card}><${Empty} title="This dataset has no links yet">
       <p>Drop an order export or a ratings file below, or post links as they happen:</p>
-      <pre>curl ${location.origin}/v1/datasets/${name}/links \\${"\n"}  --json '{"links": [{"user": "u1", "item": "teapot"}]}'</pre>
+      <pre>curl ${new URL(`v1/datasets/${name}/links`, location.href).href} \\${"\n"}  --json '{"links": [{"user": "u1", "item": "teapot"}]}'</pre>
     <//><//>`}
     ${dataset?.links > 0 &&
     html`

@@ -32,6 +32,8 @@ export function Factorize({ name, detail }) {
           <${Select} label="Goal" name="goal" options=${Object.entries(GOALS)} />
           <${Select} label="Layout" name="layout" options=${[["", "Detect"], ...["matrix", "pairs", "transactions"].map((each) => [each, each])]} />
           <${Select} label="First row" name="header" options=${[["", "Detect"], ["true", "Header"], ["false", "Data"]]} />
+          <${Select} label="Blank cells" name="blank" options=${[["", "Detect"], ["zero", "Mean zero"], ["unknown", "Are unknown"]]} />
+          <${Field} label="Encoding"><input name="encoding" placeholder="detect" /><//>
           <${Field} label="Columns to ignore"><input name="ignore_columns" placeholder="none" /><//>
           <${Field} label="Sheet"><input name="sheet" placeholder="the only one" /><//>
         </div>

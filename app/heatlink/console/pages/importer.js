@@ -49,7 +49,9 @@ export function Importer({ name, onImported }) {
         ${options.table === "links" &&
         html`
           <${Field} label="Least rating"><input type="number" step="any" placeholder="keep all" ...${bound("min_rating")} /><//>
-          <${Field} label="Time format"><input placeholder="detect" ...${bound("timestamp_format")} /><//>`}
+          <${Field} label="Time format"><input placeholder="detect" ...${bound("timestamp_format")} /><//>
+          <${Field} label="Time zone"><input placeholder="UTC" ...${bound("timezone")} /><//>`}
+        <${Field} label="Encoding"><input placeholder="detect" ...${bound("encoding")} /><//>
         <${Select} label="First row" options=${[["", "Detect"], ["true", "Header"], ["false", "Data"]]} ...${bound("header")} />
         ${/\.xlsx$/i.test(file.name) && html`<${Field} label="Sheet"><input ...${bound("sheet")} /><//>`}
       </div>`}

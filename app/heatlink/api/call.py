@@ -1,0 +1,120 @@
+"""A request as a route sees it: its caller, its dataset, its body, and its slow work."""
+
+import asyncio
+import codecs
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from fastapi import Request
+from pydantic_core import from_json
+
+from heatlink.api.access import Access, Caller, Role
+from heatlink.api.allowances import Allowances
+from heatlink.datasets.live import LiveDataset
+from heatlink.datasets.service import INLINE_BUDGET, Service, run_query
+from heatlink.datasets.state import State
+from heatlink.diffusion.chain import OverBudget
+from heatlink.diffusion.walk import UNLIMITED
+from heatlink.errors import Invalid, TooLarge
+from heatlink.schemas.common import describe_errors
+
+T = TypeVar("T")
+
+INLINE_BYTES = 16 << 10  # a larger body is parsed in a thread
+MAX_JSON_BYTES, MAX_JSON_VALUES = 16 << 20, 2_000_000
+
+
+class Call(Request):
+    """A request, with what the gateway learned of it."""
+
+    @property
+    def service(self) -> Service:
+        service: Service = self.scope["state"]["service"]
+        return service
+
+    @property
+    def access(self) -> Access:
+        access: Access = self.scope["access"]
+        return access
+
+    @property
+    def allowances(self) -> Allowances:
+        allowances: Allowances = self.scope["allowances"]
+        return allowances
+
+    @property
+    def caller(self) -> Caller:
+        caller: Caller = self.scope["caller"]
+        return caller
+
+    def has_hung_up(self) -> bool:
+        """Any thread may ask."""
+        return bool(self.scope["state"]["has_hung_up"]())
+
+    async def dataset(self, name: str, *users: str | None) -> LiveDataset:
+        """The dataset, if the caller may reach these users in it."""
+        live = await self.service.find(name)
+        self.caller.require(live, *users)
+        return live
+
+    async def state_of(self, name: str, min_version: int = 0) -> State:
+        return await self.service.state(await self.dataset(name), min_version)
+
+    async def compute(self, work: Callable[[], T]) -> T:
+        """Run slow work in a thread, unless the caller has hung up by its turn.
+
+        Tokens have threads of their own, and pay for the time.
+        """
+        is_token, loop = self.caller.role is Role.USER, asyncio.get_running_loop()
+
+        def if_still_wanted() -> T:
+            if self.has_hung_up():
+                raise Invalid("The caller hung up before its turn.")
+            if not is_token:
+                return work()
+            self.allowances.check_work(self.caller)
+            began = time.thread_time()
+            try:
+                return work()
+            finally:
+                spent = time.thread_time() - began
+                loop.call_soon_threadsafe(self.allowances.charge_work, self.caller, spent)
+
+        lane = self.service.computing_for_tokens if is_token else self.service.computing
+        return await lane.run(if_still_wanted)
+
+    async def query(
+        self, live: LiveDataset, min_version: int, work: Callable[[State, int], T]
+    ) -> T:
+        """Run `work(state, budget)` here if it is cheap, and otherwise in a thread."""
+        await self.service.state(live, min_version)
+        try:
+            return run_query(live, work, INLINE_BUDGET)
+        except OverBudget:
+            return await self.compute(lambda: run_query(live, work, UNLIMITED))
+
+    async def read_json(self) -> None:
+        """Read the body as the route's model. FastAPI would check it on the event loop, whatever
+        its size."""
+        body = await self.body()
+        if len(body) <= INLINE_BYTES:
+            self._parsed = self._parse(body) if body else None
+        else:
+            self._parsed = await self.compute(lambda: self._parse(body))
+
+    async def json(self) -> Any:
+        return self._parsed
+
+    def _parse(self, body: bytes) -> Any:
+        # In memory each value takes some fifty bytes, however few it takes here.
+        if len(body) > MAX_JSON_VALUES and sum(map(body.count, b",[{")) > MAX_JSON_VALUES:
+            raise TooLarge(f"A body may hold {MAX_JSON_VALUES:,} values. Send less at a time.")
+        try:
+            values = from_json(body.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
+        except ValueError as error:
+            raise Invalid(f"The body is not valid JSON: {error}.") from None
+        checked, errors = self.scope["body_field"].validate(values, loc=("body",))
+        if errors:
+            raise Invalid(describe_errors(errors))
+        return checked

@@ -1,0 +1,80 @@
+"""A sheet of an xlsx workbook, as rows of text cells."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from heatlink.errors import Invalid, TooLarge
+from heatlink.formats.files import DAMAGED
+from heatlink.formats.grids import Row, as_text, quoted
+
+MAX_SHEET_CELLS = 30_000_000
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br=["\']([A-Za-z]+)(\d+)["\'][^>]*(?<!/)>')
+
+
+def read_sheet(path: Path, sheet: str | None) -> Iterator[Row]:
+    """A sheet's rows from row 1, without the empty columns to its left."""
+    try:
+        _check_extent(path)
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            chosen = book.get_sheet_by_name(_sheet_name(book, sheet), load_merged_cells=False)
+            rows = chosen.to_python()
+    except (CalamineError, *DAMAGED) as error:
+        raise Invalid(f"The workbook cannot be read ({error}). Save it again, or as CSV.") from None
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":  # Rust's, which has no class to import
+            raise
+        raise Invalid(
+            f"The workbook cannot be read ({error}). Look for a date or time that is out of range, "
+            "which a spreadsheet shows as ####, or save it as CSV."
+        ) from None
+    yield from ([] for _ in range(chosen.start[0] if chosen.start else 0))
+    yield from ([as_text(cell) for cell in row] for row in rows)
+
+
+def _sheet_name(book: CalamineWorkbook, sheet: str | None) -> str:
+    names = book.sheet_names
+    if sheet is None:
+        visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        # A cover or a sheet of notes has a single column.
+        tables = [
+            name
+            for name in visible
+            if book.get_sheet_by_name(name, load_merged_cells=False).width > 1
+        ] or visible[:1]
+        if len(tables) == 1:
+            return tables[0]
+        raise Invalid(
+            f"The workbook has several sheets: {quoted(tables)}. Set sheet to one of them."
+        )
+    if sheet in names:
+        return sheet
+    if sheet.isdecimal() and 1 <= int(sheet) <= len(names):
+        return names[int(sheet) - 1]
+    raise Invalid(f"There is no sheet {sheet!r}. The workbook has {quoted(names)}.")
+
+
+def _check_extent(path: Path) -> None:
+    """The reader allocates a sheet's whole rectangle, so two far cells could exhaust memory."""
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            height = width = 0
+            with archive.open(name) as member:
+                tail = b""
+                while chunk := member.read(1 << 22):
+                    if cells := _FILLED_CELL.findall(tail + chunk):
+                        height = max(height, *(int(row[:9]) for row in {row for _, row in cells}))
+                        width = max(width, *map(_column_number, {column for column, _ in cells}))
+                    tail = chunk[-200:]
+            if height * width > MAX_SHEET_CELLS:
+                raise TooLarge(
+                    f"A sheet spans {height:,} × {width:,} cells, and the limit is "
+                    f"{MAX_SHEET_CELLS:,}. Clear any stray cells, or save it as CSV."
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[:6][::-1]))

@@ -1,0 +1,57 @@
+"""The usual names of a table's columns, by which imports and the client recognise them."""
+
+import unicodedata
+
+
+def _names(stems: str, endings: str) -> set[str]:
+    return {stem + ending for stem in stems.split() for ending in endings.split(" ")}
+
+
+_USERS = "user customer client member visitor shopper buyer reviewer reader"
+_ITEMS = "item product movie book article song track film video game anime"
+
+# For each role, sets of names from the most telling to the least.
+NAMES: dict[str, list[set[str]]] = {
+    "user": [
+        _names(_USERS, "id key no nr number code") | {"uid"},
+        _names(_USERS, " s") | {"accountid", "personid", "username", "playerid"},
+        {"sessionid", "email", "customeremail", "useremail"},
+    ],
+    "item": [
+        _names(_ITEMS, "id key no nr number code sku")
+        | {"iid", "isbn", "stockcode", "sku", "asin"},
+        _names(_ITEMS, " s") | {"lineitemsku", "variantsku", "isbn13", "ean", "upc", "objectid"},
+    ],
+    "rating": [
+        _names("rating bookrating userrating", " s") | {"score", "stars"},
+        {"quantity", "qty"},
+    ],
+    "timestamp": [
+        {"lastat", "timestamp", "ts", "unixtime", "datetime"},
+        _names(
+            "invoice order event purchase purchased transaction review rating rated created",
+            "date time at on timestamp datetime",
+        ),
+        {"date"},
+        {"time"},
+    ],
+    "title": [
+        _names("title", " s") | _names(_ITEMS, "title"),
+        _names(_ITEMS, "name") | {"lineitemname"},
+        {"description", "name"},
+    ],
+    "categories": [{"categories", "category", "genres", "genre", "productcategory"}, {"tags"}],
+    "hidden": [{"hidden"}],
+    "attributes": [{"attributes"}],
+    "first": [{"firstat"}],
+}
+NAMES["id"] = [*NAMES["item"], {"id"}]
+
+
+def plain(name: str) -> str:
+    """`User-ID`, `user_id` and `userId` are one name."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+def fits(name: str, role: str) -> bool:
+    return any(plain(name) in tier for tier in NAMES[role])
