@@ -20,6 +20,7 @@ IMPATIENT = """
 from heatlink.api import protocol
 from heatlink.cli.main import app
 protocol.PERIOD_SECONDS, protocol.MAX_CONNECTIONS = 1.5, 100
+protocol.MAX_STALLED_PERIODS = 2
 app()
 """
 
@@ -98,9 +99,9 @@ def test_stalled_connections_are_dropped_and_a_long_poll_or_a_slow_upload_is_not
     unread = connect(capped, head("GET /static-offline-docs/swagger-ui-bundle.js") * 30)
     piece = b" " * protocol.MIN_PROGRESS
     slow = connect(capped, head("POST /v1/datasets/demo/links", ADMIN, 20 * len(piece) + 12))
-    for _ in range(20):
-        slow.sendall(piece)
-        time.sleep(0.25)
+    for _ in range(4):  # in bursts, with whole periods between them
+        slow.sendall(5 * piece)
+        time.sleep(2)
     slow.sendall(b'{"links":[]}')
     assert [connection.recv(12) for connection in (slow, poll)] == [b"HTTP/1.1 200"] * 2
     assert until_dropped(silent) == b""

@@ -163,7 +163,7 @@ def test_neither_the_client_nor_the_command_line_loads_numba_or_the_server(code)
     "links",
     [
         pd.DataFrame({"item_id": [1], "user_id": [0]}),
-        pl.DataFrame({"sku": [1], "who": [0]}),
+        pl.DataFrame({"product_name": [1], "who": [0]}),
         list(pd.DataFrame({"movieId": [1], "userId": [0]}).itertuples(index=False)),
         scipy.sparse.coo_array(([2, np.nan, -1, 1, -1], ([0, 0, 1, 1, 1], [1, 0, 0, 1, 1]))),
     ],

@@ -128,7 +128,7 @@ def test_a_blank_is_unknown_only_beside_spelled_zeros(read):
     "data",
     [
         "1,,\n,1,\n0,,1\n",
-        "1,NA,NA\nNA,1,NA\nNA,NA,1\n",
+        "1,NA,NA\nNA,1,\nNA,NA,1\n",
         "[[1,null,null],[null,1,null],[null,null,1]]",
         saved(lambda file: np.save(file, np.where(np.eye(3), 1, np.nan))),
     ],

@@ -238,7 +238,14 @@ def test_a_quote_that_opens_a_title_swallows_no_rows_and_real_quoting_still_hold
 
 
 @pytest.mark.parametrize("last", ["Umsatz 2024", "Sales_2024", "2024", "FY2024"])
-@pytest.mark.parametrize("rows", ["17;4711;12,5\n18;4712;3\n", "anna;Tee;12,5\nbob;Brot;3\n"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "17;4711;12,5\n18;4712;3\n",
+        "anna;Tee;12,5\nbob;Brot;3\n",
+        "anna;Tee;5 EUR\nbob;Brot;3 EUR\n",
+    ],
+)
 def test_a_header_with_a_year_in_it_is_never_a_link(read, last, rows):
     data = f"Kunde;Artikel;{last}\n{rows}"
     with pytest.raises(Invalid, match=r"Set (user_column|header)"):
@@ -252,6 +259,13 @@ def test_a_header_with_a_year_in_it_is_never_a_link(read, last, rows):
         ("2019", {}, "2019-01-01"),
         ("2019.0", {}, "2019-01-01"),
         ("201903", {}, "2019-03-01"),
+        ("2019-03", {}, "2019-03-01"),
+        ("2024-07-01 12:00 PST", {"timezone": "Asia/Manila"}, "2024-07-01 04:00"),
+        (
+            "5 10:00 CST 2024",
+            {"timestamp_format": "%m %H:%M %Z %Y", "timezone": "Asia/Shanghai"},
+            "2024-05-01 02:00",
+        ),
         ("201903041230", {}, "2019-03-04 12:30"),
         ("2024-07-01 12:00:00 BST", {}, "2024-07-01 11:00"),
         ("2024-07-01 12:00:00 PST", {}, "2024-07-01 20:00"),
@@ -274,6 +288,7 @@ def test_a_time_is_read_as_its_writer_meant_it(read, written, options, utc):
     ("values", "options", "cause"),
     [
         (["5"], {}, "'5'.*1980"),
+        (["190304"], {}, "'190304'"),
         (["1706702400", "1706702401", "2019"], {}, "'2019'"),
         (["2024-07-01 12:00:00 CST"], {}, "CST names no single time zone. Set timezone"),
         (["2024-07-01"], {"timezone": "BST"}, "Europe/London"),
@@ -286,7 +301,8 @@ def test_a_time_that_cannot_be_known_is_never_guessed(read, values, options, cau
 
 def test_unix_times_of_the_1990s_are_found_with_no_header_and_future_ones_are_skipped(read):
     assert read("196\t242\t3\t881250949\n")[0] == [("196", "242", 881250949 * times.SECOND)]
-    links, report = read("user,item,date\na,x,2024-01-01\na,y,2124-01-01\na,z,0\n")
+    assert read("196\t242\t450012345\n")[0] == [("196", "242", times.NO_TIME)]
+    links, report = read("user,item,date\na,x,2024-01-01\na,y,9999-12-31\na,z,0\n")
     assert (len(links), report.skipped, report.examples) == (
         2,
         {"future_time": 1},
@@ -307,3 +323,13 @@ def test_a_date_that_makes_the_workbook_reader_panic_is_a_clear_error(read):
         book.add_worksheet().write(0, 0, -1e15, book.add_format({"num_format": "yyyy-mm-dd"}))
     with pytest.raises(Invalid, match="date or time that is out of range"):
         read(file.getvalue())
+
+
+def test_a_quote_is_judged_by_whole_rows_in_any_column(read):
+    def count(data):
+        return len(read(data.replace(",", "\t"), table="items")[0])
+
+    assert count('id,title,category\na,Tea,food\nb,"Red mug\nlarge",home\nc,Jam,food\n') == 3
+    assert count('id,title\na,"Big mug\n\nb,Tea\nc,Plate 12"\nd,Jam\n') == 4
+    with pytest.raises(Invalid, match="Line 3 has fewer values"):
+        count('id,title,category\na,"Big mug,home\nb,Tea\nc,12 inch",home\nd,Jam,food\n')

@@ -3,7 +3,7 @@ import pytest
 
 from heatlink.graph import timeline
 from heatlink.graph.timeline import Timeline, as_events
-from heatlink.times import DAY, NO_TIME
+from heatlink.times import DAY, EARLIEST, NO_TIME
 
 
 def events(links):
@@ -12,7 +12,7 @@ def events(links):
 
 def recent_by_definition(links, days, now):
     """Visits, each a user's links of one moment, are taken from the newest until they suffice."""
-    timed = links[links[:, 2] != NO_TIME].tolist()
+    timed = [(user, item, max(at, EARLIEST)) for user, item, at in links.tolist()]
     by_day = np.unique([at // DAY for _, _, at in timed], return_counts=True)[1]
     busy_days = np.minimum(by_day / timeline.FULL_DAY_LINKS, 1).sum()
     wanted, taken = max(round(days * len(timed) / max(busy_days, 1)), timeline.MIN_LINKS), []
@@ -59,3 +59,9 @@ def test_links_of_one_moment_are_parted_by_user_so_that_every_item_keeps_its_sha
     links = np.random.default_rng(0).integers([5000, 5, 1], size=(50_000, 3))
     recent = Timeline(5, events(links), 0.5, 0).recent
     assert recent.tolist() == pytest.approx([5000] * 5, rel=0.1)
+
+
+def test_the_first_live_links_do_not_outweigh_an_import_that_had_no_times():
+    links = np.random.default_rng(0).integers([5000, 50, 1], size=(50_030, 3))
+    links[30:, 2] = NO_TIME
+    assert Timeline(50, events(links), 7, 0).recent.tolist() == np.bincount(links[:, 1]).tolist()

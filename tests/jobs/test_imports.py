@@ -70,6 +70,7 @@ def test_exports_round_trip(api, server, form):
     )
     api.import_file(b"user,item\nuntimed,007\n")
     copy = server.api()
+    copy.update_items([{"id": id_, "attributes": {"sale": True}} for id_ in ODD])
     for table in ("items", "links"):
         copy.import_file(api.export(table, form), table=table)
     assert copy.items() == api.items()

@@ -21,9 +21,9 @@ from heatlink.api.problems import problem_response
 MAX_HEAD_BYTES, MAX_HEADERS = 96 << 10, 100
 MAX_PIPELINED = 64
 MAX_CONNECTIONS = 4096
-# In each period, a client must finish the head that it had begun, or move so many bytes of the body
-# that it is sending or of the answer that is waiting for it.
-PERIOD_SECONDS, MIN_PROGRESS = 10, 4 << 10
+# A client has one period to finish a head. It may go some periods without moving so many bytes of
+# its body or of its answer, since a throttled one moves them in bursts.
+PERIOD_SECONDS, MAX_STALLED_PERIODS, MIN_PROGRESS = 10, 5, 4 << 10
 _FEED_BYTES = 16 << 10  # parsed between two checks of the limits
 _HEAD_TOO_LARGE = (
     f"A request may have {MAX_HEADERS} headers, of {MAX_HEAD_BYTES >> 10} kB with its URL."
@@ -77,7 +77,7 @@ class Protocol(HttpToolsProtocol):
         self._gathering = _Gathering(transport)
         super().connection_made(cast(asyncio.Transport, self._gathering))
         self.app_state = self.app_state | {"has_hung_up": transport.is_closing}
-        self._heads = self._received = 0
+        self._heads = self._received = self._stalled_periods = 0
         self._head_bytes = 0
         """Received since the last head ended, and not part of a body. Trailers count too."""
         self._owes_head, self._owes_body = True, False
@@ -163,22 +163,26 @@ class Protocol(HttpToolsProtocol):
         self._timer = self.loop.call_later(PERIOD_SECONDS, self._look, progress)
 
     def _look(self, before: _Progress) -> None:
-        """Drop the connection if the client has kept the server waiting for a whole period."""
+        """Drop the connection if the client has kept the server waiting for too long."""
         now = self._progress()
-        is_same_request = now.heads == before.heads
-        if before.has_unread and now.has_unread and now.delivered - before.delivered < MIN_PROGRESS:
-            self.transport.abort()
-            return
         self._look_again(now)  # a closed connection may still have an answer that is not read
-        if is_same_request and before.owes_head and now.owes_head:
+        is_same_request = now.heads == before.heads
+        owed_body = is_same_request and before.owes_body and now.owes_body
+        if before.has_unread and now.has_unread:
+            is_stalled = now.delivered - before.delivered < MIN_PROGRESS
+        else:  # the rest of a body that has been refused is only discarded, and is no progress
+            is_slow = now.received - before.received < MIN_PROGRESS
+            is_stalled = owed_body and (is_slow or not self._is_answering)
+        self._stalled_periods = self._stalled_periods + 1 if is_stalled else 0
+        if self._stalled_periods >= MAX_STALLED_PERIODS:
+            if self._is_answering and not now.has_unread:
+                self._refuse(408, "The request's body has stalled.")
+            else:
+                self.transport.abort()
+        elif is_same_request and before.owes_head and now.owes_head and not now.has_unread:
             if now.received:
                 self._refuse(408, f"The request's headers took over {PERIOD_SECONDS} seconds.")
             self.transport.close()
-        elif is_same_request and before.owes_body and now.owes_body:
-            if not self._is_answering:  # it has been refused, and the rest is only discarded
-                self.transport.close()
-            elif now.received - before.received < MIN_PROGRESS:
-                self._refuse(408, f"The request's body stalled for {PERIOD_SECONDS} seconds.")
 
     def _make_room(self) -> None:
         """Drop the connection that has gone longest without a request, which may be this one."""

@@ -11,11 +11,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from heatlink.schemas.column_names import fits
+from heatlink.schemas.column_names import suggested_role
 from heatlink.schemas.factorizations import FactorizationResult
 
 _LINK_FIELDS = ("user", "item", "timestamp")
-_ROLES = (*_LINK_FIELDS, "rating")
 Upload = tuple[tuple[str, IO[bytes]], dict[str, Any]]
 """A named file, and the options that its form implies."""
 
@@ -95,7 +94,7 @@ def _link_columns(names: Sequence[Any]) -> list[Any]:
     if {"user", "item"} <= set(names):
         return [name for name in _LINK_FIELDS if name in names]
     if len(names) == 2:
-        roles = [next((role for role in _ROLES if fits(str(name), role)), None) for name in names]
+        roles = [suggested_role(str(name)) for name in names]
         if roles in (["user", "item"], ["user", None], [None, "item"], [None, None]):
             return list(names)
         if roles in (["item", "user"], ["item", None], [None, "user"]):
@@ -106,7 +105,9 @@ def _link_columns(names: Sequence[Any]) -> list[Any]:
 def _in_order(row: Any) -> Any:
     """A named tuple, as from a frame or a database, may have its item first."""
     names: Sequence[str] = getattr(row, "_fields", ())
-    if len(names) > 1 and (fits(names[0], "item") or fits(names[1], "user")):
+    if len(names) > 1 and (
+        suggested_role(names[0]) == "item" or suggested_role(names[1]) == "user"
+    ):
         return [row[1], row[0], *row[2:]]
     return row
 

@@ -86,7 +86,7 @@ def _suggests_header(cell: str, below: list[str], holds_ids: bool) -> bool | Non
         return True if shapes and all("9" in other for other in shapes) else None
     if "a" in shape and shapes and not any("a" in other for other in shapes):
         return True if _WORD.search(cell) else None  # such as "Sales 2024" above numbers
-    is_long_code = len(re.findall(r"\d", cell)) > 3
+    is_long_code = len(re.findall(r"\d", _YEAR.sub("", cell, 1))) > 3
     return False if is_long_code and (not below or any("9" in other for other in shapes)) else None
 
 

@@ -33,7 +33,7 @@ _CLOCKS = [
     " %z",
 ]
 _DAY_FIRST, _MONTH_FIRST = ["%d/%m/%y", "%d/%m/%Y"], ["%m/%d/%y", "%m/%d/%Y"]
-_SPELLED = ["%Y/%m/%d"] + [
+_SPELLED = ["%Y/%m/%d", "%Y-%m"] + [
     form.replace("%b", month).replace("%y", year)
     for form in (
         "%d %b %y",
@@ -53,7 +53,7 @@ _EPOCH = re.compile(r"([3-9]\d{8}|[12]\d{9})(\d{3}|\d{6}|\d{9}|[.,]\d+)?")
 # Dates with no separators, by their formats. Ten digits are Unix seconds.
 _COMPACT = {
     "%Y": r"(19|20)\d\d(\.0+)?",
-    "%Y%m": r"(19|20)\d\d(0[1-9]|1[0-2])(\.0+)?",
+    "%Y%m": r"(19[7-9]|20[0-9])\d(0[1-9]|1[0-2])(\.0+)?",
     "%Y%m%d": r"(19|20)\d\d[01]\d[0-3]\d(\.0+)?",
     "%Y%m%d%H%M": r"(19|20)\d\d[01]\d[0-3]\d{5}(\.0+)?",
     "%Y%m%d%H%M%S": r"(19|20)\d\d[01]\d[0-3]\d{7}(\.0+)?",
@@ -61,6 +61,7 @@ _COMPACT = {
 _MISSING = "('', 'NA', 'N/A', 'NaT', 'NaN', 'NULL', 'null', 'None', '\\N', '0', '0.0')"
 _EXCEL_EPOCH = 25_569  # days from a spreadsheet's day 0 to 1970
 _SHEET_DAYS = 20_000, 80_000  # the years 1954 to 2119
+_START_OF_1995 = 788_918_400
 _BAD = NO_TIME + 1
 
 
@@ -69,9 +70,9 @@ def are_dates(values: list[str]) -> bool:
 
 
 def are_times(values: list[str]) -> bool:
-    """Numbers count only if they are Unix times in the past, as many ids are not."""
+    """Numbers count only if they are Unix times from the web's lifetime, as many ids are not."""
     seconds = [int(found[1]) for found in map(_EPOCH.fullmatch, values) if found]
-    past = [at for at in seconds if times.EARLIEST_UNIX <= at * times.SECOND <= times.now()]
+    past = [at for at in seconds if _START_OF_1995 <= at <= times.now() // times.SECOND]
     return are_dates(values) or len(past) > 0.8 * len(values)
 
 
@@ -87,7 +88,7 @@ def read_times(table: Table, column: str, index: int, options: ImportOptions) ->
     sample = [value for (value,) in table.db.execute(query).fetchall()]
 
     def parsed(micros: str) -> Array:
-        within = f"CASE WHEN at_ BETWEEN {times.EARLIEST} AND {times.LATEST - 1} THEN at_ END"
+        within = f"CASE WHEN at_ >= {times.EARLIEST} THEN at_ END"
         sql = (
             f"SELECT coalesce({within}, CASE WHEN {present} THEN {_BAD} ELSE {NO_TIME}"
             f" END)::BIGINT AS micros FROM (SELECT {name}, {micros} AS at_ FROM rows)"
@@ -105,19 +106,22 @@ def read_times(table: Table, column: str, index: int, options: ImportOptions) ->
 
     zones.use(table.db, options.timezone)
     value = f"trim({name})"
-    if options.timestamp_format is not None:
-        readings = [parsed(_from_format(value, options.timestamp_format, sample))]
-    elif _mostly(_NUMBER, sample):
-        readings = [parsed(_from_number(value, sample))]
-    else:
+    form, is_numeric = options.timestamp_format, _mostly(_NUMBER, sample)
+    names_zones = any(re.search("[a-z]/[A-Z]", text) for text in sample)  # as in Europe/London
+    if ("%Z" in form if form else not is_numeric) and not names_zones:
         abbreviations = zones.abbreviations_in(table.db, value)
         for zone in abbreviations:
             if zone.upper() not in zones.OFFSETS and not options.timezone:
-                query = f"SELECT min(rowid) FROM rows WHERE suffix({value}, {literal(zone)})"
+                query = f"SELECT min(rowid) FROM rows WHERE contains({value}, {literal(zone)})"
                 advice = f"{zone} names no single time zone. Set timezone, such as Asia/Kolkata."
                 raise fail(table.db.execute(query).fetchall()[0][0], advice)
+        value = zones.with_offsets(value, abbreviations, options.timezone)
+    if form and "%Z" in form and not names_zones:
+        readings = [parsed(_from_format(value, form.replace("%Z", "%z"), re.sub(" ?%Z", "", form)))]
+    elif form or is_numeric:
+        readings = [parsed(_from_format(value, form) if form else _from_number(value, sample))]
+    else:
         orders = [_DAY_FIRST, _MONTH_FIRST] if any(map(_LOCAL.match, sample)) else [_SPELLED]
-        value = zones.with_offsets(value, abbreviations)
         readings = [parsed(_from_text(value, forms)) for forms in orders]
     readings.sort(key=lambda micros: np.count_nonzero(micros == _BAD))
     best, other = readings[0], readings[-1]
@@ -125,7 +129,7 @@ def read_times(table: Table, column: str, index: int, options: ImportOptions) ->
     if (best == _BAD).any():
         raise fail(
             int((best == _BAD).argmax()),
-            "this is not a time in the column's spelling, from 1900 (1980 for Unix time) to 2169. "
+            "this is not a time in the column's spelling, from 1900 on, or 1980 for Unix time. "
             "Mend it, set timestamp_format (such as %d/%m/%Y %H:%M), or set timestamp_column to "
             "none.",
         )
@@ -138,17 +142,16 @@ def read_times(table: Table, column: str, index: int, options: ImportOptions) ->
     return best
 
 
-def _from_format(value: str, form: str, sample: list[str]) -> str:
-    if "%Z" in form and not any(re.search("[a-z]/[A-Z]", text) for text in sample):
-        value, form = zones.with_offsets(value, list(zones.OFFSETS)), form.replace("%Z", "%z")
-    return f"epoch_us(CAST(try_strptime({value}, {literal(form)}) AS TIMESTAMPTZ))"
+def _from_format(value: str, *forms: str) -> str:
+    listed = ", ".join(map(literal, forms))
+    return f"epoch_us(CAST(try_strptime({value}, [{listed}]) AS TIMESTAMPTZ))"
 
 
 def _from_number(value: str, sample: list[str]) -> str:
     for form, pattern in _COMPACT.items():
         if _mostly(re.compile(pattern), sample):
             digits = f"CASE WHEN regexp_full_match({value}, {literal(pattern)}) THEN {value} END"
-            return _from_format(f"split_part({digits}, '.', 1)", form, sample)
+            return _from_format(f"split_part({digits}, '.', 1)", form)
     usual = np.median([float(text.replace(",", ".")) for text in sample if _NUMBER.fullmatch(text)])
     number = f"TRY_CAST(replace({value}, ',', '.') AS DOUBLE)"
     if _SHEET_DAYS[0] < usual < _SHEET_DAYS[1]:

@@ -56,9 +56,8 @@ def find_delimiter(text: str) -> str:
 def is_quoted(text: str, delimiter: str) -> bool:
     """Whether a `"` at the start of a value opens a quotation, or is just a character.
 
-    CSV always quotes, and `::` files never do. With tabs, pipes or spaces, programs do either. A
-    value that really holds a line break leaves one of its first two lines short of delimiters, so
-    where both are whole rows, the quote that seems to join them is a character.
+    CSV always quotes, and `::` files never do. With tabs, pipes or spaces, programs do either, so
+    the first quote that is left open at the end of its line decides.
     """
     if delimiter in (",", ";", "::") or '"' not in text:
         return delimiter != "::"
@@ -67,11 +66,21 @@ def is_quoted(text: str, delimiter: str) -> bool:
     while start < len(text):
         stop = text.find("\n", start + SLICE) + 1 or len(text)
         if found := left_open.search(text, start, stop):
-            line_start = text.rfind("\n", 0, found.start()) + 1
-            line, following, *_ = text[line_start : found.end() + MAX_ROW_BYTES].split("\n", 2)
-            return not 0 < line.count(delimiter) == following.count(delimiter)
+            return _holds_a_line_break(text, found.start(), delimiter)
         start = stop
     return True
+
+
+def _holds_a_line_break(text: str, quote: int, delimiter: str) -> bool:
+    """A value that does leaves its lines short of delimiters. Whole rows are not part of it."""
+    first_row = next((line for line in head_of(text).split("\n", 300) if delimiter in line), "")
+    before = text[text.rfind("\n", 0, quote) + 1 : quote]
+    opening, _, rest = text[quote : quote + MAX_ROW_BYTES].partition("\n")
+    whole = first_row.count(delimiter)
+    if not whole or (before + opening).count(delimiter) < whole:
+        return True
+    swallowed = rest.partition('"')[0].split("\n")
+    return delimiter not in opening and all(line.count(delimiter) != whole for line in swallowed)
 
 
 def split(text: str, delimiter: str, quoted: bool, strict: bool = True) -> Iterator[Row]:

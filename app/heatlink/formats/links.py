@@ -130,8 +130,8 @@ def _time_roles(table: Table, options: ImportOptions, taken: set[int]) -> dict[s
         first = columns.choose(table.names, "first", "timestamp_column", None)
         is_pair = first is not None and plain(table.names[index]) == "lastat"
         return {"timestamp": index} | ({"first": first} if first is not None and is_pair else {})
-    others = [n for n in range(len(table.names)) if n not in taken]
-    timed = [n for n in others if dates.are_times(table.values(n))]
+    looks_timed = dates.are_dates if table.has_header else dates.are_times
+    timed = [n for n in range(len(table.names)) if n not in taken and looks_timed(table.values(n))]
     if len(timed) == 1 and not table.has_header:
         return {"timestamp": timed[0]}
     if timed:

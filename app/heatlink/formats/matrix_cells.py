@@ -125,8 +125,8 @@ def _unknown(cells: Array, gaps: Gaps) -> Array:
         int(np.count_nonzero(cells == code)) for code in (ZERO, BLANK, MISSING)
     )
     codes = [UNKNOWN]
-    # Blanks are the file's gaps. Where it has none, NA is, as when R or pandas has written it.
-    if blanks or gaps.are_unknown(missing, zeros, "NA or NaN"):
+    # Where NA is commoner than blanks, it may be how R or pandas has written them.
+    if missing <= blanks or gaps.are_unknown(missing, zeros, "NA or NaN"):
         codes.append(MISSING)
     # In a sheet of marks and blanks alone, the blanks are its zeros.
     if (zeros or gaps.blank) and gaps.are_unknown(blanks, zeros, "blank"):

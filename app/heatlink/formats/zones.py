@@ -31,7 +31,8 @@ _BY_OFFSET = {
 }
 # Those that are in use for one offset only. CST, IST and AST each stand for several.
 OFFSETS = {name: offset for offset, names in _BY_OFFSET.items() for name in names.split()}
-_AFTER_A_CLOCK = r":\d\d.*[\s\d]([A-Za-z]{3,5})$"
+_LOCAL_MEANINGS = {"Asia/Dhaka": "BST", "Asia/Manila": "PST"}
+_AFTER_A_CLOCK = r":\d\d.*[\s\d]([A-Za-z]{3,5})( \d{4})?$"
 
 
 def use(db: Session, zone: str | None) -> None:
@@ -47,17 +48,19 @@ def use(db: Session, zone: str | None) -> None:
 
 
 def abbreviations_in(db: Session, value: str) -> list[str]:
-    """Those with which the SQL expression `value` ends, in any of the loaded `rows`."""
+    """Those after the clock in the SQL expression `value`, in any of the loaded `rows`."""
     found = db.execute(
         f"SELECT DISTINCT regexp_extract({value}, {literal(_AFTER_A_CLOCK)}, 1) FROM rows"
-        f" WHERE {value}[-2] >= 'A' ORDER BY 1 LIMIT 50"
+        f" WHERE {value}[-2] >= 'A' OR {value}[-5] = ' ' ORDER BY 1 LIMIT 50"
     )
     return [name for (name,) in found.fetchall() if name]
 
 
-def with_offsets(value: str, abbreviations: list[str]) -> str:
-    """SQL for `value` with each abbreviation as an offset, and with an unknown one left out."""
+def with_offsets(value: str, abbreviations: list[str], zone: str | None) -> str:
+    """SQL for `value` with each abbreviation as an offset, or left out if it means `zone`."""
     for name in abbreviations:
-        pattern, offset = rf"([\s\d]){name}\b", r"\1" + OFFSETS.get(name.upper(), "")
+        is_local = _LOCAL_MEANINGS.get(zone or "") == name.upper()
+        pattern = rf"([\s\d]){name}\b"
+        offset = r"\1" + ("" if is_local else OFFSETS.get(name.upper(), ""))
         value = f"regexp_replace({value}, {literal(pattern)}, {literal(offset)})"
     return f"trim({value})" if abbreviations else value

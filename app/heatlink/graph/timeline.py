@@ -12,7 +12,7 @@ import numpy as np
 
 from heatlink.arrays import Array, kernel
 from heatlink.graph.versioned import VersionedArray
-from heatlink.times import DAY, EARLIEST, LATEST, MAX_AHEAD, NO_TIME, SECOND
+from heatlink.times import DAY, EARLIEST, LATEST, MAX_AHEAD, SECOND
 
 MIN_LINKS, MIN_USERS = 1000, 100
 # A day with fewer links counts as that part of a day, so that stray dates leave "usual" alone.
@@ -29,10 +29,9 @@ _USER_MASK, _ITEM_MASK = (1 << USER_BITS) - 1, (1 << ITEM_BITS) - 1
 
 
 def as_events(users: Array, items: Array, times: Array) -> Array:
-    """Links as sorted events, from times in microseconds. Links with no time are left out."""
-    timed = times != NO_TIME
-    ticks = (times[timed] - EARLIEST) // TICK
-    events: Array = (ticks << USER_BITS | users[timed] & _USER_MASK) << ITEM_BITS | items[timed]
+    """Links as sorted events, from times in microseconds. Those with no time count as oldest."""
+    ticks = (np.maximum(times, EARLIEST) - EARLIEST) // TICK
+    events: Array = (ticks << USER_BITS | users & _USER_MASK) << ITEM_BITS | items
     events.sort()
     return events
 

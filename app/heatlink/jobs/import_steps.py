@@ -24,13 +24,15 @@ class Written(NamedTuple):
 
 
 class ItemSteps:
-    def __init__(self, items: Items, overrides: Overrides) -> None:
-        self._items, self._overrides = list(items.items()), overrides
+    def __init__(self, items: Items, overrides: Overrides, is_export: bool) -> None:
+        self._items, self._overrides, self._is_export = list(items.items()), overrides, is_export
         self.total = len(items)
 
     def write(self, edit: Edit, part: slice) -> Written:
         overrides, given = self._overrides, self._items[part]
         overrides.catch_up(edit.conn)
+        if self._is_export:
+            _clear_other_attributes(edit, dict(given))
         updates = [
             (id_, overrides.fields_not_set_since(id_, fields))
             for id_, fields in given
@@ -42,6 +44,16 @@ class ItemSteps:
             "attributes_too_large": len(oversized),
         }
         return Written(added, {reason: count for reason, count in skipped.items() if count})
+
+
+def _clear_other_attributes(edit: Edit, items: Items) -> None:
+    """An export has all of an item's attributes, so importing it restores them exactly."""
+    named = {key: id_ for id_, key in ids.find_keys(edit, tables.items, items).items()}
+    for key, stored in ids.read_details(edit.conn, edit.dataset, sorted(named)).items():
+        fields = items[named[key]]
+        fields["attributes"] = dict.fromkeys(stored.attributes or ()) | (
+            fields.get("attributes") or {}
+        )
 
 
 class LinkSteps:

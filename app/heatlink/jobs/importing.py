@@ -35,7 +35,7 @@ def run(attempt: Attempt) -> None:
                 steps = LinkSteps(links, overrides)
             else:
                 items, report = read_items(table, options)
-                steps = ItemSteps(items, overrides)
+                steps = ItemSteps(items, overrides, table.is_export)
         finally:
             attempt.interrupt = lambda: None
     attempt.check()

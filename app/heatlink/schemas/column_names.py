@@ -55,3 +55,11 @@ def plain(name: str) -> str:
 
 def fits(name: str, role: str) -> bool:
     return any(plain(name) in tier for tier in NAMES[role])
+
+
+def suggested_role(name: str) -> str | None:
+    """What a column of links seems to hold, also by how its name starts, as in `product_name`."""
+    fitting = [role for role in ("user", "item", "timestamp", "rating") if fits(name, role)]
+    stems = {"user": tuple(_USERS.split()), "item": tuple(_ITEMS.split())}
+    fitting += [role for role in stems if plain(name).startswith(stems[role])]
+    return fitting[0] if fitting else None

@@ -59,7 +59,7 @@ class MatrixLayout(Input):
     encoding: Encoding | None = None
     """Of a text file that is not in UTF-8, UTF-16 or Windows-1252, such as `cp1251`."""
     blank: Literal["zero", "unknown"] | None = None
-    """What an empty cell means; in a matrix that has none, what NaN, NA or null means."""
+    """What an empty cell means; and NaN, NA or null, where those are commoner."""
 
     @property
     def ignored(self) -> list[str]:
