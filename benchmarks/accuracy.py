@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 from benchmarks import data, service
 from benchmarks.lists import blocked_scores
 from benchmarks.report import figure, speedup, timed
-from tests.support.server import Server, eventually
+from harness.server import Server, eventually
 
 CASES = ["auto", "time", "gowalla", "als", "sweep"]
 FILES = {

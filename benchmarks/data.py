@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 from scipy.sparse import csr_array
 
-from benchmarks.synthetic import generate
+from harness.synthetic import generate
 
 DATA = Path(os.environ.get("HEATLINK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 WORK = Path(__file__).parents[1] / ".bench"

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import data, matrices, service
+from benchmarks import data, service
 from benchmarks.report import duration, figure
+from harness import matrices
+from harness.server import Server, eventually
 from heatlink.factorization import seeding
 from heatlink.factorization.bits import BitMatrix, unpack
 from heatlink.factorization.solver import Options, Solver, compile_kernels
 from heatlink.formats.matrices import read_matrix
 from heatlink.schemas.factorizations import MatrixLayout
-from tests.support.server import Server, eventually
 
 CASES = ["records", "beat", "large", "lossless", "high-ranks", "paper", "planted", "isolation"]
 # At ranks 2, 5 and 10, as Drogo, Gillis and Vandaele collected them.

@@ -11,8 +11,8 @@ import pandas as pd
 
 from benchmarks import data, service
 from benchmarks.report import duration, figure, speedup, timed
+from harness.server import Server
 from heatlink.store.database import Database
-from tests.support.server import Server
 
 CASES = ["ml-1m/sqlite", "ml-1m/postgres", "20m/sqlite", "20m/postgres"]
 

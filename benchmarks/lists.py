@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks import data, service
 from benchmarks.report import figure, speedup, timed
-from tests.support.server import Server
+from harness.server import Server
 
 CASES = ["ml-1m", "gowalla"]
 VARIANTS = [

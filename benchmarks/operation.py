@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks import data, service
 from benchmarks.report import duration, figure
 from benchmarks.service import PATH
-from tests.support.server import Server
+from harness.server import Server
 
 CASES = ["replicas", "soak"]
 SOAK_MINUTES = 20

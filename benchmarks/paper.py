@@ -9,7 +9,7 @@ import matplotlib.pyplot as plt
 
 from benchmarks import data, service
 from benchmarks.report import figure
-from tests.support.server import Server
+from harness.server import Server
 
 CASES = ["ml-100k"]
 LAMBDAS = [round(0.02 * step, 2) for step in range(61)]

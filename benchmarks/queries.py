@@ -6,12 +6,14 @@ SciPy gets float32 CSR matrices in both directions, and its degree powers ahead 
 import numpy as np
 
 from benchmarks import data
-from benchmarks.report import seconds_each, speedup
-from heatlink.diffusion import chain
-from heatlink.diffusion.engine import Engine
-from heatlink.diffusion.family import Formula
-from heatlink.diffusion.layout import Candidates, new_stamp
-from heatlink.graph.adjacency import Graph
+from benchmarks.report import duration, figure, seconds_each, speedup
+from heatlink.graph.adjacency import NO_KEYS, Graph
+from heatlink.graph.rows import Rows
+from heatlink.schemas.scoring import Scoring
+from heatlink.scoring.algorithms import formula_of
+from heatlink.scoring.query import Eligible, new_stamp
+from heatlink.scoring.rowcache import Engine
+from heatlink.scoring.top import Queries, Task, View, sharing_a_walk, top
 from heatlink.settings import Settings
 
 CASES = {"ml-1m": 10, "gowalla": 15, "20m": 20}
@@ -23,7 +25,7 @@ def run(name):
     engine = Engine(Graph(links.shape, users, items))
     engine.settle(Settings().cache_mb << 20)
     for lambda_ in (0.5, 0.84):
-        ours, theirs = heatlink_query(engine, lambda_), scipy_query(links, lambda_)
+        ours, theirs = heatlink_query(engine, {"lambda": lambda_}), scipy_query(links, lambda_)
         sample = np.random.default_rng(0).integers(links.shape[0], size=3000).tolist()
         for user in sample[:20]:
             np.testing.assert_allclose(ours(user), theirs(user), rtol=1e-3)
@@ -35,17 +37,30 @@ def run(name):
         ]
         mine, peer = np.mean(rounds, axis=0)
         speedup(f"{name}, λ = {lambda_}", mine, "SciPy", peer, CASES.get(name))
+    _weighted(name, engine, sample)
 
 
-def heatlink_query(engine, lambda_):
-    graph, formula, stamp = engine.graph.snapshot, Formula(a=lambda_), new_stamp()
-    size = len(graph.items.spans)
-    view = chain.View(graph, np.zeros(size, np.int32), engine.cached(graph))
-    listable = np.ones(size, bool)
+def _weighted(name, engine, sample):
+    """Algorithms whose sources have weights, against `bhc`, all with their defaults."""
+    algorithms = ["bhc", "mass", "hybrid"]
+    queries = [heatlink_query(engine, {"algorithm": each}) for each in algorithms]
+    plain, *others = np.median(
+        [[seconds_each(q, sample) for q in queries] for _ in range(5)], axis=0
+    )
+    for algorithm, seconds in zip(algorithms[1:], others, strict=True):
+        text = f"{duration(seconds)}: {seconds / plain:.2f}× bhc (target 1.3×)"
+        figure(f"{name}, {algorithm}", text, seconds <= 1.3 * plain)
+
+
+def heatlink_query(engine, scoring):
+    graph, formula = engine.graph.snapshot, formula_of(Scoring.model_validate(scoring).resolved)
+    size, (spans, cells) = len(graph.items.spans), graph.users
+    view = View(graph, np.zeros(size, np.int32), engine.cached(graph))
+    task = Task(sharing_a_walk(formula), Eligible(np.ones(size, bool), new_stamp(), NO_KEYS), 10)
 
     def query(user):
-        own = graph.users.of(user)
-        return chain.rank(view, own, formula, Candidates(listable, stamp, own, 0), 10, False).scores
+        own = Rows(spans[user : user + 1], cells)
+        return top(view, Queries(own, own), task).scores[0, 0]
 
     return query
 

@@ -18,9 +18,9 @@ import numpy as np
 import psutil
 
 from benchmarks import data
+from harness.postgres import Postgres
+from harness.server import HEATLINK, Server
 from heatlink import Client
-from tests.support.postgres import Postgres
-from tests.support.server import HEATLINK, Server
 
 ON_ONE_CORE = ["taskset", "-c", "0"]
 PATH = "/v1/datasets/default"

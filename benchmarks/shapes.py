@@ -17,8 +17,8 @@ import polars as pl
 from benchmarks import service
 from benchmarks.report import duration, figure
 from benchmarks.service import PATH
-from benchmarks.synthetic import generate
-from tests.support.server import HEATLINK, Server
+from harness.server import HEATLINK, Server
+from harness.synthetic import generate
 
 DIFFUSION = "algorithm=diffusion&lambda=0.4&user_exponent=0.7&source_exponent=0.4&sharpness=2"
 REPEATS = 40

@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks import data
 from benchmarks.report import duration, figure, seconds_each, speedup, timed
-from heatlink.diffusion.engine import Engine
-from heatlink.diffusion.warmup import compile_kernels
 from heatlink.graph.adjacency import Graph
+from heatlink.lists.warmup import compile_kernels
+from heatlink.scoring.rowcache import Engine
 from heatlink.settings import Settings
 
 CASES = {"2m": None, "20m": 1000}

@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from heatlink.diffusion import cache, pages, warmup
+from harness.postgres import Postgres, find_binaries
+from harness.server import Server
 from heatlink.evaluation import trial
 from heatlink.factorization import solver
+from heatlink.lists import warmup
+from heatlink.scoring.rowcache import cache
 from heatlink.store.database import Database
-from tests.support.postgres import Postgres, find_binaries
-from tests.support.server import Server
 
 settings.register_profile(
     "heatlink",
@@ -35,7 +36,7 @@ def pytest_sessionstart(session):
     """Compile once, here, so that no test's time limit is spent on it."""
     if not hasattr(session.config, "workerinput"):
         with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-            modules = (solver, warmup, trial, pages)
+            modules = (warmup, solver, trial)
             for done in [pool.submit(module.compile_kernels) for module in modules]:
                 done.result()
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.server import Server
 from heatlink.api.app import create_api
 from heatlink.cli.main import app
 from heatlink.client.calls import Calls
@@ -16,7 +17,6 @@ from heatlink.schemas.factorizations import FileFactorization
 from heatlink.schemas.imports import ImportOptions
 from heatlink.schemas.recommendations import Options
 from heatlink.settings import Settings
-from tests.support.server import Server
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.server import Server
+from harness.server import Server
 
 ROOT = Path(__file__).parents[1]
 

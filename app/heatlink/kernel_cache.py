@@ -38,4 +38,7 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
 
 @cache
 def _digest(folder: Path) -> bytes:
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.glob("*.py"))))).digest()
+    """Of the sources in the folder, or in the whole of the subpackage that it belongs to."""
+    if folder.parent.parent == Path(__file__).parent:
+        return _digest(folder.parent)
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.rglob("*.py"))))).digest()

@@ -4,7 +4,7 @@ import time
 import jwt
 import pytest
 
-from tests.support.server import Server, eventually
+from harness.server import Server, eventually
 
 ADMIN, READ, SHOP = "admin-key-0123456789", "read-key-0123456789", "https://shop.example"
 PUBLIC = {"check_health", "check_readiness"}

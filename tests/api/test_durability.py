@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from tests.support.server import DatasetCalls, Server, eventually
+from harness.server import DatasetCalls, Server, eventually
 
 
 def test_kill_9_under_concurrent_writes_loses_no_acknowledged_link(url):

@@ -10,8 +10,8 @@ from contextlib import ExitStack, suppress
 import psutil
 import pytest
 
+from harness.server import Server, eventually
 from heatlink.api import allowances, protocol
-from tests.support.server import Server, eventually
 
 ADMIN = "admin-key-0123456789"
 SPARE_MEMORY = 500 << 20

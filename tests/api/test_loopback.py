@@ -2,10 +2,10 @@ import subprocess
 
 import pytest
 
+from harness.server import HEATLINK, environment
 from heatlink.api.access import Access
 from heatlink.errors import Forbidden
 from heatlink.settings import Settings
-from tests.support.server import HEATLINK, environment
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from harness.server import Server
 from tests.conftest import need
-from tests.support.server import Server
 
 EXAMPLES = os.environ.get("HEATLINK_TEST_SCHEMA_EXAMPLES", "15")
 CHECKS = "not_a_server_error,status_code_conformance,"

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from heatlink.scoring.algorithms import ALGORITHMS
 from tests.support.formula import assert_is_top, dense_scores
 
 rng = random.Random(0)
@@ -182,3 +183,10 @@ def test_movielens_posted_link_by_link_is_served_exactly(dataset, data):
         own = {item for holder, item in links if holder == user}
         listed = dataset.get(f"/users/{user}/recommendations", lambda_=lambda_, limit=100)["items"]
         assert_is_top(listed, dense_scores(links, own, lambda_), 100, own)
+
+
+def test_every_declared_algorithm_is_listed_and_serves_with_its_defaults(shop, server):
+    declared = server.http.get("/v1/algorithms").json()["algorithms"]
+    assert [each["name"] for each in declared] == list(ALGORITHMS)
+    for each in declared:
+        assert shop.get(LIST, algorithm=each["name"]).items() >= each["defaults"].items()

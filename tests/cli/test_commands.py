@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from tests.support.postgres import free_port
-from tests.support.server import HEATLINK, environment
+from harness.postgres import free_port
+from harness.server import HEATLINK, environment
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ import polars as pl
 import pytest
 import scipy.sparse
 
+from harness.postgres import free_port
+from harness.server import Server
 from heatlink import ApiError, AsyncClient, Client, Unreachable
 from heatlink.client.data import link_records
-from tests.support.postgres import free_port
-from tests.support.server import Server
 
 PAIRS = [(0, 1), (0, 2), (1, 1)]
 CELLS = np.array([[1, 1, 0], [1, 1, 1], [0, 1, 1]])

@@ -7,10 +7,10 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from harness.postgres import free_port
+from harness.server import Process, Server, eventually
 from heatlink import Client
 from tests.conftest import need
-from tests.support.postgres import free_port
-from tests.support.server import Process, Server, eventually
 
 KEY = "console-key-0123456789"
 HOSTILE = "<img src=x onerror=alert(1)>"

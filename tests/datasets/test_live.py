@@ -19,13 +19,16 @@ from hypothesis.stateful import (
 from heatlink import times
 from heatlink.datasets import edits
 from heatlink.datasets.live import LiveDataset
-from heatlink.datasets.recommender import Recommender
 from heatlink.datasets.service import run_query
 from heatlink.datasets.state import NEW_SETTINGS
-from heatlink.diffusion import cache, engine, leaders
-from heatlink.diffusion.walk import UNLIMITED
-from heatlink.graph import rows
+from heatlink.graph import leaders, rows
+from heatlink.graph.rows import Rows
+from heatlink.lists import sources
+from heatlink.lists.answers import answers
+from heatlink.lists.plan import Plan
 from heatlink.schemas.recommendations import Options
+from heatlink.scoring.query import UNLIMITED
+from heatlink.scoring.rowcache import cache, engine
 from heatlink.store import datasets, log
 from tests.conftest import always_use_rows
 from tests.support.formula import assert_is_top, dense_scores
@@ -33,6 +36,11 @@ from tests.support.formula import assert_is_top, dense_scores
 USERS, ITEMS = [f"u{n}" for n in range(7)], [f"i{n}" for n in range(9)]
 users, items = st.sampled_from(USERS), st.sampled_from(ITEMS)
 pairs = st.lists(st.tuples(users, items), max_size=25)
+WEIGHTINGS = [
+    {},
+    {"source_exponent": 1},
+    {"source_exponent": 0.3, "weights": {item: 3.0**-n for n, item in enumerate(ITEMS)}},
+]
 names = (f"live-{number}" for number in itertools.count())
 
 
@@ -42,17 +50,25 @@ def new_row(db):
         return next(row for row in datasets.living(conn) if row.name == name)
 
 
-def lists(state, lambda_, who=USERS):
-    recommender = Recommender(
-        state, Options.model_validate({"lambda": lambda_, "limit": 5, "explain": True})
-    )
-    return {user: recommender.for_user(user) for user in who}
+def lists(state, lambda_, who=USERS, source_exponent=0, weights=None):
+    """`weights` gives each item's weight as a source, by id."""
+    scoring = {"algorithm": "diffusion", "lambda": lambda_, "source_exponent": source_exponent}
+    plan = Plan.of(state, Options.model_validate(scoring | {"limit": 5, "explain": True}))
+    found = {}
+    for user in who:
+        queries = sources.of_users(plan, [user])
+        if weights:
+            own = queries.sources.of(0)
+            given = np.array([weights[state.items.names.ids[key]] for key in own.tolist()], float)
+            queries = queries._replace(sources=Rows.single(own), weights=given)
+        [found[user]] = answers(plan, queries)
+    return found
 
 
-def check(found, links, lambda_):
+def check(found, links, lambda_, source_exponent=0, weights=None):
     for user, listed in found.items():
-        own = {item for holder, item in links if holder == user}
-        assert_is_top(listed, dense_scores(links, own, lambda_), 5, own)
+        own = {item: weights[item] if weights else 1 for holder, item in links if holder == user}
+        assert_is_top(listed, dense_scores(links, own, lambda_, c=source_exponent), 5, own)
 
 
 def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monkeypatch):
@@ -133,15 +149,16 @@ def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monk
         def begin_a_slow_read(self):
             self.held = self.live.state, lists(self.live.state, 0.84)
 
-        @rule(lambda_=st.sampled_from([0, 0.5, 1, 2]))
-        def a_replica_gives_the_very_same_lists(self, lambda_):
-            assert lists(self.replica.current(), lambda_) == lists(self.live.state, lambda_)
+        @rule(lambda_=st.sampled_from([0, 0.5, 1, 2]), weighting=st.sampled_from(WEIGHTINGS))
+        def a_replica_gives_the_very_same_lists(self, lambda_, weighting):
+            theirs = lists(self.replica.current(), lambda_, **weighting)
+            assert theirs == lists(self.live.state, lambda_, **weighting)
 
         @invariant()
         def lists_equal_the_formula(self):
             state = self.live.state
-            for lambda_ in (0.84, 1):
-                check(lists(state, lambda_), self.links, lambda_)
+            for lambda_, weighting in zip((0.84, 0, 1), WEIGHTINGS, strict=True):
+                check(lists(state, lambda_, **weighting), self.links, lambda_, **weighting)
             assert state.graph.links == len(self.links)
             assert state.users.ids.size == len({user for user, _ in self.links})
             if self.held:
@@ -219,9 +236,8 @@ def test_popular_items_are_the_same_with_and_without_the_leaders(db, monkeypatch
         if step % 10 == 0:
             live.maintain(0)
         states = live.state, dataclasses.replace(live.state, leaders=leaders.Leaders())
-        fast, plain = (
-            Recommender(state, Options(limit=4, exclude=["i0"])).for_user(None) for state in states
-        )
+        plans = [Plan.of(state, Options(limit=4, exclude=["i0"])) for state in states]
+        fast, plain = (next(answers(plan, sources.of_users(plan, [None]))) for plan in plans)
         assert fast == plain
         led += len(live.state.leaders.items) >= 4
     assert led > 50

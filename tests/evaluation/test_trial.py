@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,24 +7,28 @@ from scipy.sparse import csr_array
 from scipy.stats import rankdata
 from sklearn.metrics import ndcg_score
 
-from benchmarks.synthetic import generate
-from heatlink.diffusion import chain, reference
-from heatlink.diffusion.family import BY_DEGREE, Formula
-from heatlink.diffusion.layout import NO_CACHE, Candidates, new_stamp
+from harness.synthetic import generate
+from heatlink.datasets.catalogue import Catalogue
+from heatlink.datasets.state import NEW_SETTINGS, built
 from heatlink.evaluation import splits
-from heatlink.evaluation.splits import Links
 from heatlink.evaluation.trial import Trial
-from heatlink.graph.timeline import Timeline, as_events
-from heatlink.times import DAY, LATEST, NO_TIME
+from heatlink.graph.links import Links, paired
+from heatlink.lists import pipeline, sources
+from heatlink.lists.plan import Plan
+from heatlink.schemas.recommendations import Options
+from heatlink.scoring import reference
+from heatlink.scoring.algorithms import formula_of
+from heatlink.times import DAY, NO_TIME
 from tests.conftest import always_use_rows
 
 SHAPE, LIMIT = (60, 400), 25
-FORMULAS = [
-    Formula(a=0.2),
-    Formula(a=0.84),
-    Formula(a=0.5, trend=1.0),
-    Formula(c=1.0, h=-0.75),
-    Formula(kind=BY_DEGREE),
+CANDIDATES = [
+    {"algorithm": "bhc", "lambda": 0.2},
+    {"algorithm": "bhc", "lambda": 0.84},
+    {"algorithm": "bhc", "lambda": 0.5, "trend": 1},
+    {"algorithm": "mass"},
+    {"algorithm": "ho_cf", "second_order": -0.75},
+    {"algorithm": "popular", "recent": False},
 ]
 
 
@@ -31,32 +36,35 @@ FORMULAS = [
 def links():
     users, items = generate(*SHAPE, 700, item_skew=1.2)
     first = np.random.default_rng(0).integers(60, size=700) * DAY
-    return Links(users, items, first, first + 5 * DAY)
+    return Links.of(paired(users, items), last_at=first + 5 * DAY, first_at=first)
 
 
 def test_every_measure_equals_an_independent_implementation(links, monkeypatch):
     always_use_rows(monkeypatch)
     split = splits.at_random(links, 0.2, np.random.default_rng(0))
     listable = np.arange(SHAPE[1]) % 11 != 0
-    trial = Trial(split, listable, SHAPE[0], 7, 1 << 26)
-    train, probe = (csr_array((np.ones(len(part.users)), part[:2]), shape=SHAPE) for part in split)
-    degrees, graph = train.sum(axis=0), trial.engine.graph.snapshot
-    events = as_events(split.train.users, split.train.items, split.train.last)
-    recent = Timeline(SHAPE[1], events, 7, LATEST).recent
-    for formula, found in zip(FORMULAS, trial.measure(FORMULAS, trial.users, LIMIT), strict=True):
+    catalogue = Catalogue.of(SHAPE[1], {key: str(key) for key in range(SHAPE[1])}, {})
+    state = built([split.train], len(split.train), SHAPE[0], catalogue, NEW_SETTINGS)
+    options = Options(limit=LIMIT, exclude=np.flatnonzero(~listable).tolist())
+    trial = Trial(state, split.probe, options, 1 << 26)
+    train, probe = (
+        csr_array((np.ones(len(part)), (part.users, part.items)), shape=SHAPE) for part in split
+    )
+    degrees, recent = train.sum(axis=0), state.recent
+    measured = trial.measure(CANDIDATES, trial.users, True, int)
+    unranked = trial.measure(CANDIDATES, trial.users, False, int)
+    assert [found["ndcg"].tolist() for found in unranked] == [
+        found["ndcg"].tolist() for found in measured
+    ]
+    for candidate, found in zip(CANDIDATES, measured, strict=True):
+        formula, plan = formula_of(candidate), Plan(state, options, candidate)
         served, ranks, expected = [], [], {"precision": [], "recall": [], "ndcg": []}
         for user in trial.users:
             own, held = train[[user]].toarray()[0], (probe[[user]].toarray()[0] > 0) & listable
             scores = degrees if formula.kind else reference.diffuse(train, own, formula, recent)
             eligible = listable & (own == 0)
             ranks += list((rankdata(-scores[eligible].round(9)) / eligible.sum())[held[eligible]])
-            sources = graph.users.of(user)
-            among = Candidates(listable, new_stamp(), sources, 0)
-            served.append(
-                chain.rank(
-                    chain.View(graph, recent, NO_CACHE), sources, formula, among, LIMIT, True
-                ).items
-            )
+            served.append(pipeline.run(plan, sources.of_user_keys(plan, [user])).items[0, 0])
             order = np.zeros(SHAPE[1])
             order[served[-1]] = np.arange(LIMIT, 0, -1)
             expected["precision"].append(held[served[-1]].mean())
@@ -75,15 +83,15 @@ def test_every_measure_equals_an_independent_implementation(links, monkeypatch):
 
 def test_nothing_after_the_cutoff_reaches_the_training_side(links):
     for train, probe in (splits.by_time(links, 0.2), splits.by_time(links, 0.2, days=20)):
-        assert train.last.max() < probe.first.min()
+        assert train.last_at.max() < probe.first_at.min()
         assert len(train.users) + len(probe.users) == len(links.users)
 
 
 def test_a_fixed_probe_is_taken_out_of_the_training_links(links):
-    assert len(splits.fixed(links, links.take(np.arange(700) < 50)).train.users) == 650
+    assert len(splits.fixed(links, links[:50]).train.users) == 650
 
 
 def test_only_a_real_history_is_split_by_time(links):
     assert splits.has_history(links, 7, 0.2)
-    assert not splits.has_history(links._replace(first=links.first // 10_000), 7, 0.2)
-    assert not splits.has_history(links._replace(first=np.full(700, NO_TIME)), 7, 0.2)
+    assert not splits.has_history(replace(links, first_at=links.first_at // 10_000), 7, 0.2)
+    assert not splits.has_history(replace(links, first_at=np.full(700, NO_TIME)), 7, 0.2)

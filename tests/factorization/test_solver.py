@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks import matrices
+from harness import matrices
 from heatlink.factorization import report, seeding
 from heatlink.factorization.bits import BitMatrix, Factors, unpack
 from heatlink.factorization.exact_rows import ExactRows

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 from heatlink.graph import timeline
+from heatlink.graph.links import Links, paired
 from heatlink.graph.timeline import Timeline, as_events
 from heatlink.times import DAY, EARLIEST, NO_TIME
 
 
 def events(links):
-    return as_events(*links.T)
+    return as_events(Links.of(paired(links[:, 0], links[:, 1]), links[:, 2]))
 
 
 def recent_by_definition(links, days, now):

@@ -2,11 +2,11 @@
 
 from contextlib import closing
 
+from harness.server import Process, Server
 from heatlink.datasets.state import NEW_SETTINGS
 from heatlink.jobs import auto_tuning
 from heatlink.store import datasets, jobs
 from heatlink.store.database import Database
-from tests.support.server import Process, Server
 
 LINKS = b"""user,item,date
 visitor,x,2024-01-01

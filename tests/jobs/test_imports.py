@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from sqlalchemy import select
 
+from harness.server import Process, Server, eventually
 from heatlink import ApiError
 from heatlink.store.database import Database
 from heatlink.store.tables import metadata
-from tests.support.server import Process, Server, eventually
 
 ODD = ["=1+1", "'=x", "-5", " padded ", "17850.0", "NA", 'a,"b"', "007", "é", "1,5E+12"]
 

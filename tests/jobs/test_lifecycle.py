@@ -6,8 +6,8 @@ import numpy as np
 import psutil
 import pytest
 
+from harness.server import Process, Server, eventually
 from heatlink import ApiError
-from tests.support.server import Process, Server, eventually
 
 MATRIX = np.random.default_rng(0).random((120, 40)) < 0.4
 FILE = {"file": ("m.csv", b"1,0,1\n0,1,1\n")}

@@ -5,10 +5,10 @@ import polars as pl
 import psutil
 import pytest
 
-from benchmarks.synthetic import generate
+from harness.server import Server, eventually
+from harness.synthetic import generate
 from heatlink import ApiError
 from heatlink.jobs.auto_tuning import verdict
-from tests.support.server import Server, eventually
 
 LINKS = np.column_stack(generate(500, 300, 8000, item_skew=1.0))
 
@@ -137,3 +137,9 @@ def test_new_links_barely_move_the_tuned_lists_of_others(sqlite_url, data, path)
             assert kept() >= 9
         api.add_links([(f"new {n}", items[n]) for n in range(30)])
         assert kept() >= 8
+
+
+def test_an_evaluation_measures_the_lists_that_its_filters_give(shop):
+    plain, filtered = (shop.evaluate([{}], seed=0, min_degree=least) for least in (0, 60))
+    assert filtered.probe_links < plain.probe_links
+    assert min(listed.degree for listed in filtered.results[0].degree_histogram) >= 60

@@ -4,13 +4,13 @@ import threading
 import numpy as np
 import pytest
 
+from harness.server import HEATLINK, Server, environment, eventually
 from heatlink import Client
 from heatlink.datasets.registry import Registry
 from heatlink.errors import NotFound
 from heatlink.settings import Settings
 from heatlink.store.backup import back_up
 from heatlink.store.log import editing
-from tests.support.server import HEATLINK, Server, environment, eventually
 
 
 def heatlink(url, *arguments):

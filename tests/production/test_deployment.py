@@ -11,8 +11,8 @@ from urllib.parse import urljoin
 import polars as pl
 import pytest
 
+from harness.server import Server, environment
 from heatlink.settings import Settings
-from tests.support.server import Server, environment
 
 ROOT = Path(__file__).parents[2]
 FILE = {"file": b"1,0\n0,1\n"}

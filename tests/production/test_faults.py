@@ -15,9 +15,9 @@ import numpy as np
 import psutil
 import pytest
 
+from harness.postgres import Postgres
+from harness.server import Process, Server, eventually
 from heatlink import ApiError, Client, Unreachable
-from tests.support.postgres import Postgres
-from tests.support.server import Process, Server, eventually
 
 KILL_ROUNDS = int(os.environ.get("HEATLINK_TEST_KILL_ROUNDS", 4))
 USERS = [f"u{n}" for n in range(30)]

@@ -10,12 +10,12 @@ import numpy as np
 import psycopg
 import pytest
 
+from harness.server import HEATLINK, Server, environment, eventually
 from heatlink import ApiError
 from heatlink.errors import Unavailable
 from heatlink.store import jobs
 from heatlink.store import postgres as dialect
 from heatlink.store.database import Database
-from tests.support.server import HEATLINK, Server, environment, eventually
 
 
 @pytest.fixture
@@ -122,6 +122,6 @@ def test_taking_over_from_a_frozen_worker_frees_its_locks(db, url):
         frozen.writing() as conn,
     ):
         frozen.dialect.serialize(conn)
-        jobs.retire(db, "frozen", crashed=True)
+        jobs.mark_dead(db, "frozen")
         with db.writing() as other:
             db.dialect.serialize(other)

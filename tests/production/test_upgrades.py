@@ -9,12 +9,13 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from harness.server import Process, Server
 from heatlink import Client
+from heatlink.graph.links import Links
 from heatlink.settings import Settings
-from heatlink.store import backup, datasets
+from heatlink.store import backup, datasets, links, log
 from heatlink.store.database import Database
 from tests.fixtures.record_release import ADMIN_KEY, SHOP
-from tests.support.server import Process, Server
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RELEASES = sorted(path.parent.name for path in FIXTURES.glob("*/sqlite.db.gz"))
@@ -98,3 +99,21 @@ def test_a_database_that_the_first_release_misplaced_is_found(tmp_path, folder, 
             assert "shop" in [row.name for row in datasets.living(conn)]
     with closing(sqlite3.connect(tmp_path / folder / "heatlink.db")) as moved:
         assert moved.execute("SELECT count(*) FROM links").fetchone()[0] > 0
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_change_log_still_leads_to_the_stored_links(release, url):
+    load(release, url)
+    with closing(Database(url)) as db:
+        db.migrate()
+        with db.snapshot() as conn:
+            [shop] = (row for row in datasets.living(conn) if row.name == "shop")
+            changes = log.changes_since(conn, shop.key, 0)
+            stored = Links.joined(list(links.scan(db.dialect, conn, shop)))
+    replayed = {}
+    for change in changes:
+        for pair in change.removed.pairs:
+            del replayed[pair]
+        for part in (change.added, change.replacing):
+            replayed.update(zip(part.pairs, part.last_at, strict=True))
+    assert replayed == dict(zip(stored.pairs, stored.last_at, strict=True)) != {}

@@ -5,7 +5,7 @@ import pytest
 
 
 def dense_scores(links, sources, a=0.5, b=1, c=0, q=1, h=0):
-    """Each linked item's score, from a set of (user, item) and some source items."""
+    """Each linked item's score, from a set of (user, item) and source items or their weights."""
     users = {user: row for row, user in enumerate({user for user, _ in links})}
     items = {item: column for column, item in enumerate({item for _, item in links})}
     matrix = np.zeros((len(users), len(items)))
@@ -17,7 +17,8 @@ def dense_scores(links, sources, a=0.5, b=1, c=0, q=1, h=0):
         warmth = user_degree**-b * (matrix @ (heat * item_degree**-c))
         return item_degree**-a * (warmth**q @ matrix)
 
-    scores = once(np.array([float(item in sources) for item in items]))
+    weights = sources if isinstance(sources, dict) else dict.fromkeys(sources, 1)
+    scores = once(np.array([float(weights.get(item, 0)) for item in items]))
     return dict(zip(items, scores + h * once(scores), strict=True))
 
 

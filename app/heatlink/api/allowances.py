@@ -5,8 +5,6 @@ from collections import Counter, OrderedDict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
-from starlette.types import Message, Receive
-
 from heatlink.api.access import Caller, Role
 from heatlink.errors import Forbidden, Overloaded, TooLarge
 
@@ -17,7 +15,7 @@ TOKEN_REQUESTS, TOKEN_REQUESTS_PER_SECOND = 200, 20
 SECONDS_PER_REQUEST, BYTES_PER_REQUEST = 0.005, 64 << 10
 TOKEN_OPEN_REQUESTS = 16
 TOKEN_BODY_BYTES = 256 << 10
-SMALL_BODY_BYTES, MAX_HELD_BYTES = 16 << 10, 64 << 20
+MAX_HELD_BYTES = 64 << 20
 _TOO_MANY_REQUESTS = (
     f"A user token may make {TOKEN_REQUESTS_PER_SECOND} requests a second, and fewer if they are "
     "slow or large."
@@ -44,12 +42,13 @@ class Buckets:
 
 
 class Allowances:
-    """What the users of tokens have asked of this process. The keys are not metered."""
+    """What callers have asked of this process. Only tokens have their requests metered."""
 
     def __init__(self) -> None:
         self._links = Buckets(TOKEN_LINKS, TOKEN_LINKS_PER_SECOND)
         self._requests = Buckets(TOKEN_REQUESTS, TOKEN_REQUESTS_PER_SECOND)
         self._open = Counter[Hashable]()
+        self._held = Counter[Role]()
 
     @contextmanager
     def request(self, caller: Caller) -> Iterator[None]:
@@ -88,38 +87,10 @@ class Allowances:
             raise Overloaded(f"A user token may write {TOKEN_LINKS_PER_SECOND} links a second.")
         self._links.spend(holder, cost)
 
-
-class BodyMemory:
-    """The room for JSON bodies, which are held whole until their requests are answered."""
-
-    def __init__(self) -> None:
-        self._held = Counter[Role]()
-        """Each kind of caller has room of its own."""
-
-    @contextmanager
-    def counted(self, receive: Receive, caller: Caller, declared: int) -> Iterator[Receive]:
-        """`receive`, which refuses a body as soon as it is known not to fit."""
-        received = held = 0
-
-        def hold(size: int) -> None:
-            nonlocal held
-            if caller.role is Role.USER and size > TOKEN_BODY_BYTES:
-                raise TooLarge(f"A user token may send {TOKEN_BODY_BYTES >> 10} kB at a time.")
-            if size > max(held, SMALL_BODY_BYTES):
-                if self._held[caller.role] + size - held > MAX_HELD_BYTES:
-                    raise Overloaded("Too many large requests are under way. Retry shortly.")
-                self._held[caller.role] += size - held
-                held = size
-
-        async def counting() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            hold(received)
-            return message
-
-        try:
-            hold(declared)
-            yield counting
-        finally:
-            self._held[caller.role] -= held
+    def hold_body(self, caller: Caller, size: int, former_size: int) -> None:
+        """Change the room that a request holds for its body. Each kind of caller has its own."""
+        if caller.role is Role.USER and size > TOKEN_BODY_BYTES:
+            raise TooLarge(f"A user token may send {TOKEN_BODY_BYTES >> 10} kB at a time.")
+        if self._held[caller.role] + size - former_size > MAX_HELD_BYTES:
+            raise Overloaded("Too many large requests are under way. Retry shortly.")
+        self._held[caller.role] += size - former_size

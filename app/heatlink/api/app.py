@@ -20,6 +20,7 @@ from heatlink.api.gateway import Gateway
 from heatlink.api.problems import handle_errors
 from heatlink.api.routes import datasets, health, items, jobs, links, recommendations, submissions
 from heatlink.datasets.service import Service
+from heatlink.lists.warmup import compile_kernels
 from heatlink.logs import configure_logging
 from heatlink.schemas.common import Problem
 from heatlink.settings import Settings
@@ -27,6 +28,8 @@ from heatlink.threads import end_with_parent
 
 ROUTERS = [
     recommendations.router,
+    recommendations.facts,
+    links.adding,
     links.router,
     items.router,
     datasets.router,
@@ -42,7 +45,8 @@ def create_app() -> ASGIApp:
     configure_logging(settings.log_level)
     # How long a thread that runs Python, such as a search, can keep the event loop waiting.
     sys.setswitchinterval(0.0005)
-    app: ASGIApp = Gateway(create_api(settings), settings)
+    routes = [route for router in ROUTERS for route in router.routes]
+    app: ASGIApp = Gateway(create_api(settings), settings, routes)
     if settings.cors_origins:
         app = CORSMiddleware(
             app,
@@ -58,6 +62,7 @@ def create_app() -> ASGIApp:
 def create_api(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
+        compile_kernels()
         service = Service(settings)
         _drain_on_signals(service)
         end_with_parent()

@@ -11,13 +11,14 @@ from pydantic_core import from_json
 
 from heatlink.api.access import Access, Caller, Role
 from heatlink.api.allowances import Allowances
+from heatlink.api.problems import DETAILS
 from heatlink.datasets.live import LiveDataset
 from heatlink.datasets.service import INLINE_BUDGET, Service, run_query
 from heatlink.datasets.state import State
-from heatlink.diffusion.chain import OverBudget
-from heatlink.diffusion.walk import UNLIMITED
 from heatlink.errors import Invalid, TooLarge
 from heatlink.schemas.common import describe_errors
+from heatlink.scoring.query import UNLIMITED
+from heatlink.scoring.top import OverBudget
 
 T = TypeVar("T")
 
@@ -27,6 +28,8 @@ MAX_JSON_BYTES, MAX_JSON_VALUES = 16 << 20, 2_000_000
 
 class Call(Request):
     """A request, with what the gateway learned of it."""
+
+    _held = 0
 
     @property
     def service(self) -> Service:
@@ -94,19 +97,42 @@ class Call(Request):
         except OverBudget:
             return await self.compute(lambda: run_query(live, work, UNLIMITED))
 
-    async def read_json(self) -> None:
-        """Read the body as the route's model. FastAPI would check it on the event loop, whatever
-        its size."""
-        body = await self.body()
-        if len(body) <= INLINE_BYTES:
-            self._parsed = self._parse(body) if body else None
+    async def read_json(self, field: Any) -> Any:
+        """Read the body as the route's model, and hold room for it until `release_body`.
+
+        FastAPI would check it on the event loop, whatever its size.
+        """
+        parts, size, is_whole = [], 0, False
+        self._hold(self.scope["declared_length"])
+        while not is_whole:
+            message = await self.receive()
+            if message["type"] != "http.request":
+                raise Invalid("The caller hung up before the body was whole.")
+            parts.append(message["body"])
+            self._hold(size := size + len(message["body"]))
+            is_whole = not message["more_body"]
+        self._body = b"".join(parts)
+        if size > INLINE_BYTES:
+            self._json = await self.compute(lambda: self._parse(self._body, field))
         else:
-            self._parsed = await self.compute(lambda: self._parse(body))
+            self._json = (
+                self._parse(self._body, field) if size or field.field_info.is_required() else None
+            )
+        return self._json
 
-    async def json(self) -> Any:
-        return self._parsed
+    def _hold(self, size: int) -> None:
+        if size > MAX_JSON_BYTES:
+            raise TooLarge(DETAILS[413])
+        if size > max(self._held, INLINE_BYTES):
+            self.allowances.hold_body(self.caller, size, self._held)
+            self._held = size
 
-    def _parse(self, body: bytes) -> Any:
+    def release_body(self) -> None:
+        if self._held:
+            self.allowances.hold_body(self.caller, 0, self._held)
+
+    @staticmethod
+    def _parse(body: bytes, field: Any) -> Any:
         # In memory each value takes some fifty bytes, however few it takes here.
         if len(body) > MAX_JSON_VALUES and sum(map(body.count, b",[{")) > MAX_JSON_VALUES:
             raise TooLarge(f"A body may hold {MAX_JSON_VALUES:,} values. Send less at a time.")
@@ -114,7 +140,7 @@ class Call(Request):
             values = from_json(body.removeprefix(codecs.BOM_UTF8), allow_inf_nan=False)
         except ValueError as error:
             raise Invalid(f"The body is not valid JSON: {error}.") from None
-        checked, errors = self.scope["body_field"].validate(values, loc=("body",))
+        checked, errors = field.validate(values, loc=("body",))
         if errors:
             raise Invalid(describe_errors(errors))
         return checked

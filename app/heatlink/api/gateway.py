@@ -4,14 +4,19 @@ import itertools
 import logging
 import re
 import secrets
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from time import perf_counter
 
+import orjson
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from heatlink.api import metrics, shortcut
+from heatlink.api import metrics
 from heatlink.api.access import Access, Caller, Role
-from heatlink.api.allowances import Allowances, BodyMemory
+from heatlink.api.allowances import Allowances
+from heatlink.api.call import Call
+from heatlink.api.direct import DirectRoute
 from heatlink.api.problems import DETAILS, MEDIA_TYPE, problem_response
 from heatlink.errors import Problem, TooLarge
 from heatlink.settings import PATH_PREFIX, Settings
@@ -26,14 +31,10 @@ _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 
 
 class Gateway:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, routes: Iterable[object]) -> None:
         self._app, self._access = app, Access(settings)
         self._allowances = Allowances()
-        self._shared = {
-            "access": self._access,
-            "allowances": self._allowances,
-            "bodies": BodyMemory(),
-        }
+        self._direct = [route for route in routes if isinstance(route, DirectRoute)]
         self._root_path = settings.root_path.rstrip("/")
         self._id_format = secrets.token_hex(6).encode() + b"-%x"
         self._numbers = itertools.count(1)
@@ -65,7 +66,8 @@ class Gateway:
 
         try:
             self._access.check_locality(headers, scope["client"])
-            scope.update(self._shared)
+            scope["access"], scope["allowances"] = self._access, self._allowances
+            scope["declared_length"] = int(headers.get(b"content-length", 0))
             allowance: AbstractContextManager[None] = _UNMETERED
             if path.startswith(_PROTECTED):
                 scope["caller"] = caller = self._access.identify(headers.get(b"authorization"))
@@ -73,14 +75,12 @@ class Gateway:
                     allowance = self._allowances.request(caller)
                     send = self._charging(caller, send)
             with allowance:
-                body = None
-                if scope["method"] == "GET":
-                    body = shortcut.recommend(scope)
-                elif scope["method"] == "POST":
-                    body, receive = await shortcut.add_links(scope, receive)
-                if body:
+                answer = await self._answer_directly(scope, receive)
+                if isinstance(answer, Response):
+                    await answer(scope, receive, respond)
+                elif answer is not None:
                     status = 200
-                    await _send_json(send, body, request_id)
+                    await _send_json(send, orjson.dumps(answer), request_id)
                 else:
                     scope["root_path"] = prefix = self._root_path or _forwarded_prefix(headers)
                     scope["path"] = prefix + path
@@ -95,6 +95,16 @@ class Gateway:
             if not status:
                 await problem_response(500, DETAILS[500])(scope, receive, respond)
         _record(scope, status, perf_counter() - began, request_id, failure)
+
+    async def _answer_directly(self, scope: Scope, receive: Receive) -> object:
+        """None if the request is for one of the framework's routes."""
+        for route in self._direct:
+            if scope["method"] in (route.methods or ()) and (
+                match := route.path_regex.match(scope["path"])
+            ):
+                scope["route"] = route
+                return await route.answer(Call(scope, receive), match.groups())
+        return None
 
     def _charging(self, caller: Caller, send: Send) -> Send:
         async def charge_and_send(message: Message) -> None:

@@ -33,11 +33,10 @@ def latency(method: str, route: str, status: int) -> Histogram:
 
 def measure(service: Service) -> None:
     states = [state for _, state in service.registry.loaded()]
-    caches = [state.engine.cache for state in states]
     _LAG.set(time.monotonic() - service.registry.synced_at)
     _LOADED.set(len(states))
     _MEMORY.labels("graph").set(sum(s.engine.graph.nbytes + s.timeline.nbytes for s in states))
-    _MEMORY.labels("cache").set(sum(cache.nbytes for cache in caches if cache))
+    _MEMORY.labels("cache").set(sum(state.engine.cached_bytes for state in states))
     _WAITING.labels("write").set(service.writer.backlog.writes)
     _WAITING.labels("compute").set(service.computing.waiting + service.computing_for_tokens.waiting)
     _WAITING.labels("database").set(service.blocking.waiting)

@@ -45,7 +45,7 @@ def handle_errors(app: FastAPI) -> None:
         return problem_response(500, DETAILS[500])
 
 
-def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def documented(statuses: list[int]) -> dict[int | str, dict[str, Any]]:
     """OpenAPI entries for these error statuses."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {

@@ -1,21 +1,20 @@
 """What every /v1 route shares: access by role, strict input, and ids in paths."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Annotated, Any, TypeVar
 from urllib.parse import quote, unquote
 
-import orjson
 from fastapi import APIRouter, Path, Request, Response, params
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.convertors import Convertor, register_url_convertor
-from starlette.requests import ClientDisconnect
 
-from heatlink.api.access import Role
-from heatlink.api.call import MAX_JSON_BYTES, Call
-from heatlink.api.problems import DETAILS, documented
-from heatlink.errors import Forbidden, Invalid, TooLarge
+from heatlink.api.access import Caller, Role
+from heatlink.api.call import Call
+from heatlink.api.problems import documented
+from heatlink.errors import Forbidden, Invalid
 from heatlink.schemas.common import DatasetName, TextId
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
@@ -52,45 +51,46 @@ def open_to(*roles: Role) -> Callable[[Endpoint], Endpoint]:
 
 
 class Route(APIRoute):
+    @cached_property
+    def _roles(self) -> list[Role]:
+        given = {Role.ADMIN, *getattr(self.endpoint, "roles", ())}
+        return [
+            role
+            for role in Role
+            if role in given or (role is Role.READ and self.methods == {"GET"})
+        ]
+
+    def admit(self, caller: Caller) -> None:
+        if caller.role not in self._roles:
+            raise Forbidden(f"This call needs {' or '.join(role.value for role in self._roles)}.")
+
+    def check_query(self, names: Iterable[str]) -> None:
+        for name in set(names) - self._query_names:
+            guesses = (
+                f" Did you mean '{g}'?" for g in get_close_matches(name, self._query_names, 1)
+            )
+            raise Invalid(f"There is no query parameter '{name[:60]}' here.{''.join(guesses)}")
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-        roles = {Role.ADMIN, *getattr(self.endpoint, "roles", ())}
-        if self.methods == {"GET"}:
-            roles.add(Role.READ)
-        needed = " or ".join(role.value for role in Role if role in roles)
-        known = self._query_names()
-        takes_json = self.body_field and not isinstance(self.body_field.field_info, params.Form)
+        handle, body = super().get_route_handler(), self.body_field
 
         async def checked(request: Request) -> Response:
-            scope = request.scope
-            call = Call(scope, request.receive)
-            if call.caller.role not in roles:
-                raise Forbidden(f"This call needs {needed}.")
-            if scope["query_string"]:
-                for name in call.query_params.keys() - known:
-                    guess = "".join(
-                        f" Did you mean '{g}'?" for g in get_close_matches(name, known, 1)
-                    )
-                    raise Invalid(f"There is no query parameter '{name[:60]}' here.{guess}")
-            return await (with_json(call) if takes_json else handle(call))
-
-        async def with_json(call: Call) -> Response:
-            scope, declared = call.scope, int(call.headers.get("content-length", 0))
-            if declared > MAX_JSON_BYTES:
-                raise TooLarge(DETAILS[413])
-            scope["body_field"] = self.body_field
-            # It is JSON whatever its stated type, so that a plain `curl -d` works.
-            scope["headers"] = [h for h in scope["headers"] if h[0] != b"content-type"]
-            with scope["bodies"].counted(call.receive, call.caller, declared) as receive:
-                call = Call(scope, receive)
-                try:
-                    await call.read_json()
-                except ClientDisconnect:
-                    raise Invalid("The caller hung up before the body was whole.") from None
+            call = Call(request.scope, request.receive)
+            self.admit(call.caller)
+            self.check_query(call.query_params)
+            if body is None or isinstance(body.field_info, params.Form):
                 return await handle(call)
+            # It is JSON whatever its stated type, so that a plain `curl -d` works.
+            call.scope["headers"] = [h for h in call.scope["headers"] if h[0] != b"content-type"]
+            try:
+                await call.read_json(body)
+                return await handle(call)
+            finally:
+                call.release_body()
 
         return checked
 
+    @cached_property
     def _query_names(self) -> set[str]:
         names = set()
         for parameter in self.dependant.query_params:
@@ -102,17 +102,11 @@ class Route(APIRoute):
         return names
 
 
-def new_router(tag: str, prefix: str = DATASET) -> APIRouter:
+def new_router(tag: str, prefix: str = DATASET, route_class: type[Route] = Route) -> APIRouter:
     return APIRouter(
         prefix=prefix,
         tags=[tag],
-        route_class=Route,
+        route_class=route_class,
         strict_content_type=False,
-        responses=documented(400, 401, 403, 404, 408, 409, 413, 422, 429, 431, 503, 507),
+        responses=documented([400, 401, 403, 404, 408, 409, 413, 422, 429, 431, 503, 507]),
     )
-
-
-def json_response(content: object, status: int = 200) -> Response:
-    """For answers that are built in the documented shape, and so need no second validation."""
-    body = orjson.dumps(content, option=orjson.OPT_UTC_Z)
-    return Response(body, status, media_type="application/json")

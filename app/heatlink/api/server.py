@@ -10,11 +10,11 @@ import tempfile
 import uvicorn
 
 from heatlink.datasets import demo
-from heatlink.diffusion.warmup import compile_kernels
 from heatlink.errors import Invalid
 from heatlink.hosts import is_loopback
 from heatlink.jobs import scratch
 from heatlink.jobs.supervisor import supervising
+from heatlink.lists.warmup import compile_kernels
 from heatlink.logs import configure_logging
 from heatlink.settings import CONNECTIONS_PER_PROCESS, Settings
 from heatlink.store.database import Database

@@ -7,11 +7,15 @@ import typer
 from heatlink.cli.options import DatasetOption, JsonOption, given, options_of
 from heatlink.cli.output import connected, described, following, say, show_json, show_table
 from heatlink.schemas.evaluations import Measures, SplitFacts, SplitOptions, TuningOptions
+from heatlink.scoring.algorithms import ALGORITHMS
 
 Lambdas = Annotated[
     list[float] | None, typer.Option("--lambda", help="A λ for bhc; repeat for more.")
 ]
-Algorithms = Annotated[list[str] | None, typer.Option("--algorithm", help="Repeat for more.")]
+Algorithms = Annotated[
+    list[str] | None,
+    typer.Option("--algorithm", help=f"One of {', '.join(ALGORITHMS)}; repeat for more."),
+]
 
 
 @options_of(SplitOptions)
@@ -29,22 +33,13 @@ def evaluate(
         answer = client.evaluate(candidates or None, progress=progress, **given(options))
     if as_json:
         return show_json(answer)
-    rows = [
-        [described(r.candidate), *(getattr(r, name) for name in Measures.model_fields)]
-        for r in answer.results
-    ]
+    headings = "Ranking score", "Degree", "Diversity", "Precision", "Recall", "NDCG", "Coverage"
+    fields = dict(zip(headings, Measures.model_fields, strict=True)).items()
     show_table(
         [
-            "Candidate",
-            "Ranking score",
-            "Degree",
-            "Diversity",
-            "Precision",
-            "Recall",
-            "NDCG",
-            "Coverage",
-        ],
-        rows,
+            {"Candidate": described(r.candidate)} | {h: getattr(r, name) for h, name in fields}
+            for r in answer.results
+        ]
     )
     return say(_basis(answer))
 

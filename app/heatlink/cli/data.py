@@ -26,13 +26,10 @@ def import_file(
         result = client.import_file(file, progress=progress, **given(options))
     if as_json:
         return show_json(result)
-    say(
-        "Read "
-        + ", ".join(f"{name!r} as the {role}" for role, name in result.columns.items())
-        + "."
-    )
+    used = ", ".join(f"{name!r} as the {role}" for role, name in result.columns.items())
+    say(f"Read {used}.")
     if options["dry_run"]:
-        show_table(list(result.preview[0]), [list(row.values()) for row in result.preview])
+        show_table(result.preview)
         say(f"{result.rows_read:,} rows were checked, and nothing was stored.")
     else:
         say(
@@ -63,21 +60,13 @@ def recommend(
         answer = client.recommend(user, item or None, **given(options))
     if as_json:
         return show_json(answer)
-    rows = [
-        [
-            place,
-            found.id,
-            found.title,
-            found.score,
-            found.source,
-            "; ".join(r.title or r.id for r in found.because or ()),
-        ]
-        for place, found in enumerate(answer.items, 1 + (options["offset"] or 0))
-    ]
-    headings = ["#", "Item", "Title", "Score", "Source", "Because"][
-        : 6 if options["explain"] else 5
-    ]
-    show_table(headings, [row[: len(headings)] for row in rows])
+    rows = []
+    for place, found in enumerate(answer.items, 1 + (options["offset"] or 0)):
+        rows.append({"#": place, "Item": found.id, "Title": found.title, "Score": found.score})
+        rows[-1]["Source"] = found.source
+        if found.because is not None:
+            rows[-1]["Because"] = "; ".join(reason.title or reason.id for reason in found.because)
+    show_table(rows)
     return say(f"{described(answer)}, version {answer.version}")
 
 
@@ -87,9 +76,7 @@ def datasets(as_json: JsonOption = False) -> None:
         found = client.datasets()
     if as_json:
         return show_json(found)
-    return show_table(
-        ["Dataset", "Links", "Version"], [(d.name, d.links, d.version) for d in found]
-    )
+    return show_table([{"Dataset": d.name, "Links": d.links, "Version": d.version} for d in found])
 
 
 def jobs(
@@ -103,26 +90,20 @@ def jobs(
     if cancel and id is None:
         raise typer.BadParameter("--cancel needs a job's id")
     with connected() as client:
-        found = (
-            [(client.cancel if cancel else client.job)(id)]
-            if id
-            else client.jobs(limit, status=status)
-        )
+        one = client.cancel if cancel else client.job
+        found = [one(id)] if id else client.jobs(limit, status=status)
     if as_json:
         return show_json(found[0] if id else found)
     rows = [
-        (
-            j.id,
-            j.kind,
-            j.dataset,
-            j.status,
-            f"{j.progress.fraction:.0%}",
-            f"{j.created_at:%Y-%m-%d %H:%M}",
-            j.error and j.error.detail,
-        )
-        for j in found
+        {"Job": job.id, "Kind": job.kind, "Dataset": job.dataset, "Status": job.status}
+        | {
+            "Done": f"{job.progress.fraction:.0%}",
+            "Created (UTC)": f"{job.created_at:%Y-%m-%d %H:%M}",
+            "Error": job.error and job.error.detail,
+        }
+        for job in found
     ]
-    return show_table(["Job", "Kind", "Dataset", "Status", "Done", "Created (UTC)", "Error"], rows)
+    return show_table(rows)
 
 
 @options_of(Options, "min_version", "explain", "with_attributes")

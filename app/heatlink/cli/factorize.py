@@ -105,16 +105,12 @@ def _show(result: FactorizationResult) -> None:
         return ", ".join(names) + (", …" if len(indices) > 6 else "")
 
     rows = [
-        (
-            n,
-            len(f.rows),
-            len(f.columns),
-            some(f.rows, result.row_labels),
-            some(f.columns, result.column_labels),
-        )
-        for n, f in enumerate(result.factors[:SHOWN], 1)
+        {"Factor": number, "Rows": len(factor.rows), "Columns": len(factor.columns)}
+        | {"First rows": some(factor.rows, result.row_labels)}
+        | {"First columns": some(factor.columns, result.column_labels)}
+        for number, factor in enumerate(result.factors[:SHOWN], 1)
     ]
-    show_table(["Factor", "Rows", "Columns", "First rows", "First columns"], rows)
+    show_table(rows)
     if result.rank > SHOWN:
         say(f"… and {result.rank - SHOWN} more; --output writes them all.")
     say(

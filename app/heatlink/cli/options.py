@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import typer
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -20,31 +21,27 @@ def options_of(model: type[BaseModel], *left_out: str) -> Callable[[Command], Co
     def extend(command: Command) -> Command:
         signature = inspect.signature(command)
         parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        for name, field in model.model_fields.items():
-            if name not in left_out:
-                kind, flag = _plain_type(field.annotation), (field.alias or name).replace("_", "-")
-                default = (
-                    "" if field.default in (None, [], False) else f" Default: {field.default}."
-                )
-                flags = (
-                    f"--{flag}/--no-{flag}"
-                    if kind is bool and field.default is not False
-                    else f"--{flag}"
-                )
-                option = typer.Option(
-                    flags, help=f"{field.description or ''}{default}".strip(), show_default=False
-                )
-                annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
-                parameters.append(
-                    inspect.Parameter(
-                        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-                    )
-                )
+        parameters += [
+            _parameter(name, field)
+            for name, field in model.model_fields.items()
+            if name not in left_out
+        ]
         command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return command
 
     return extend
+
+
+def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
+    kind, flag = _plain_type(field.annotation), (field.alias or name).replace("_", "-")
+    default = "" if field.default in (None, [], False) else f" Default: {field.default}."
+    flags = f"--{flag}/--no-{flag}" if kind is bool and field.default is not False else f"--{flag}"
+    text = f"{field.description or ''}{default}".strip()
+    annotation = Annotated[kind | None, typer.Option(flags, help=text, show_default=False)]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What the terminal shows: tables, progress bars, and errors with their exit codes."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ import typer
 from pydantic import BaseModel, ValidationError
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -39,13 +39,14 @@ def show_json(answer: BaseModel | Sequence[BaseModel]) -> None:
     typer.echo(text if isinstance(answer, BaseModel) else f"[{text}]")
 
 
-def show_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    table, rows = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False), list(rows)
-    for index, heading in enumerate(headings):
-        is_numeric = all(isinstance(row[index], int | float) for row in rows)
+def show_table(rows: Sequence[Mapping[str, Any]]) -> None:
+    """Each row maps the headings to its cells."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in rows[0] if rows else ["There are none."]:
+        is_numeric = all(isinstance(row[heading], int | float) for row in rows)
         table.add_column(heading, justify="right" if is_numeric else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(inert(_formatted(cell))) for cell in row))
+        table.add_row(*(Text(inert(_formatted(cell))) for cell in row.values()))
     Console(width=None if Console().is_terminal else 200).print(table)
 
 
@@ -56,37 +57,26 @@ def _formatted(cell: Any) -> Any:
 def described(scoring: BaseModel) -> str:
     """Such as `bhc lambda=0.84`."""
     values = scoring.model_dump(exclude_none=True, exclude={"items", "version"})
-    return " ".join(
-        [values.pop("algorithm"), *(f"{name}={value}" for name, value in values.items())]
-    )
+    algorithm = values.pop("algorithm")
+    return " ".join([algorithm, *(f"{name}={value}" for name, value in values.items())])
 
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[Mapping[str, Any]], None]]:
     """Yields a function that takes a job's progress. The bar shows only on a terminal."""
     console = Console(stderr=True)
-    columns = (
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.description}"),
-    )
+    columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), "{task.description}"
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task("starting", total=1)
 
         def update(progress: Mapping[str, Any]) -> None:
-            facts = [
-                f"{name} {progress[name]:,}"
-                for name in ("rank", "error", "added", "trials")
-                if name in progress
-            ]
-            bar.update(
-                task,
-                completed=progress["fraction"],
-                description=", ".join(facts) or progress.get("stage", ""),
+            names = [name for name in ("rank", "error", "added", "trials") if name in progress]
+            text = ", ".join(f"{name} {progress[name]:,}" for name in names) or progress.get(
+                "stage", ""
             )
+            bar.update(task, completed=progress["fraction"], description=text)
 
         yield update
 

@@ -18,8 +18,8 @@ from heatlink.schemas.recommendations import (
     REPEATABLE,
     BatchResults,
     Recommendations,
-    Scored,
 )
+from heatlink.schemas.scoring import AlgorithmFacts, Algorithms, Scored
 
 Id = str | int
 
@@ -32,11 +32,9 @@ class Calls(Session):
         """Top items for a user, or for a basket of `items`."""
         if user is not None and items is None and not options.keys() & REPEATABLE:
             path = f"~/users/{encoded(user)}/recommendations"
-            return (
-                yield from self._ask(Recommendations, "GET", path, params=self._fresh(**options))
-            )
+            return self._ask(Recommendations, "GET", path, params=self._fresh(**options))
         body = self._fresh(user=user, items=items, **_listed(options))
-        return (yield from self._ask(Recommendations, "POST", "~/recommendations", True, json=body))
+        return self._ask(Recommendations, "POST", "~/recommendations", True, json=body)
 
     @call
     def recommend_many(self, /, users: Iterable[Id], **options: Any) -> Flow[BatchResults]:
@@ -56,12 +54,17 @@ class Calls(Session):
     @call
     def similar(self, /, item: Id, **options: Any) -> Flow[Recommendations]:
         """The items that this one's users also have."""
-        return (yield from Calls.recommend(self, items=[item], **options))
+        return Calls.recommend(self, items=[item], **options)
 
     @call
     def popular(self, /, recent: bool = True, **options: Any) -> Flow[Recommendations]:
         """Items by their recent links, then by degree."""
-        return (yield from Calls.recommend(self, algorithm="popular", recent=recent, **options))
+        return Calls.recommend(self, algorithm="popular", recent=recent, **options)
+
+    @call
+    def algorithms(self) -> Flow[list[AlgorithmFacts]]:
+        """Every algorithm, with its parameters' defaults."""
+        return (yield from self._ask(Algorithms, "GET", "/v1/algorithms")).algorithms
 
     @call
     def add_links(self, links: Any) -> Flow[shapes.Added]:
@@ -89,35 +92,29 @@ class Calls(Session):
     @call
     def links(self, user: Id) -> Flow[list[shapes.Link]]:
         """All of a user's links."""
-        return (
-            yield from self._pages(shapes.LinkPage, f"~/users/{encoded(user)}/links", "links", None)
-        )
+        return self._pages(shapes.LinkPage, f"~/users/{encoded(user)}/links", "links", None)
 
     @call
     def users(self, q: str = "", limit: int | None = 100) -> Flow[list[shapes.User]]:
         """Users whose id contains `q`."""
-        return (
-            yield from self._pages(shapes.UserPage, "~/users", "users", limit, **self._fresh(q=q))
-        )
+        return self._pages(shapes.UserPage, "~/users", "users", limit, **self._fresh(q=q))
 
     @call
     def delete_user(self, user: Id) -> Flow[shapes.Removed]:
         """Delete a user's links, and erase the id."""
-        return (yield from self._ask(shapes.Removed, "DELETE", f"~/users/{encoded(user)}"))
+        return self._ask(shapes.Removed, "DELETE", f"~/users/{encoded(user)}")
 
     @call
     def merge(self, visitor: Id, into: Id) -> Flow[Versioned]:
         """Move a visitor's links to the user as whom they have signed in."""
         body = {"into": data.plain(into)}
-        return (
-            yield from self._ask(Versioned, "POST", f"~/users/{encoded(visitor)}/merge", json=body)
-        )
+        return self._ask(Versioned, "POST", f"~/users/{encoded(visitor)}/merge", json=body)
 
     @call
     def token(self, user: Id, expires_in: int = 3600) -> Flow[shapes.Token]:
         """A token with which a browser reaches one user's lists and links."""
         body = {"user": data.plain(user), "expires_in": expires_in}
-        return (yield from self._ask(shapes.Token, "POST", "~/tokens", True, json=body))
+        return self._ask(shapes.Token, "POST", "~/tokens", True, json=body)
 
     @call
     def update_items(self, items: Any) -> Flow[Versioned]:
@@ -130,38 +127,32 @@ class Calls(Session):
     @call
     def item(self, item: Id) -> Flow[shapes.Item]:
         """An item's fields and degree."""
-        return (
-            yield from self._ask(
-                shapes.Item, "GET", f"~/items/{encoded(item)}", params=self._fresh()
-            )
-        )
+        return self._ask(shapes.Item, "GET", f"~/items/{encoded(item)}", params=self._fresh())
 
     @call
     def items(self, q: str = "", limit: int | None = 100) -> Flow[list[shapes.Item]]:
         """Items whose id or title contains `q`."""
-        return (
-            yield from self._pages(shapes.ItemPage, "~/items", "items", limit, **self._fresh(q=q))
-        )
+        return self._pages(shapes.ItemPage, "~/items", "items", limit, **self._fresh(q=q))
 
     @call
     def delete_item(self, item: Id) -> Flow[shapes.Removed]:
         """Delete an item's links and its catalogue entry."""
-        return (yield from self._ask(shapes.Removed, "DELETE", f"~/items/{encoded(item)}"))
+        return self._ask(shapes.Removed, "DELETE", f"~/items/{encoded(item)}")
 
     @call
     def datasets(self) -> Flow[list[shapes.DatasetSummary]]:
         """Every dataset."""
-        return (yield from self._pages(shapes.DatasetPage, "/v1/datasets", "datasets", None))
+        return self._pages(shapes.DatasetPage, "/v1/datasets", "datasets", None)
 
     @call
     def create(self) -> Flow[shapes.Dataset]:
         """Create this dataset, unless it exists."""
-        return (yield from self._ask(shapes.Dataset, "PUT", "~"))
+        return self._ask(shapes.Dataset, "PUT", "~")
 
     @call
     def info(self) -> Flow[shapes.Dataset]:
         """This dataset's counts and defaults."""
-        return (yield from self._ask(shapes.Dataset, "GET", "~", params=self._fresh()))
+        return self._ask(shapes.Dataset, "GET", "~", params=self._fresh())
 
     @call
     def configure(
@@ -169,7 +160,7 @@ class Calls(Session):
     ) -> Flow[shapes.Dataset]:
         """Change `defaults`, `auto_tune` or `recent_days`."""
         body = settings | {"defaults": None if defaults is None else _scoring(defaults)}
-        return (yield from self._ask(shapes.Dataset, "PATCH", "~", json=body))
+        return self._ask(shapes.Dataset, "PATCH", "~", json=body)
 
     @call
     def delete(self) -> Flow[None]:
@@ -230,37 +221,33 @@ class Calls(Session):
     @call
     def submit(self, /, kind: Kind, file: Any = None, **options: Any) -> Flow[Job]:
         """Start a job without waiting for it."""
-        return (yield from self._submit(kind, file, options))
+        return self._submit(kind, file, options)
 
     @call
     def job(self, id: str) -> Flow[Job]:
         """A job's status and progress."""
-        return (yield from self._ask(Job, "GET", f"/v1/jobs/{encoded(id)}"))
+        return self._ask(Job, "GET", f"/v1/jobs/{encoded(id)}")
 
     @call
     def wait(self, id: str, progress: OnProgress = None) -> Flow[Job]:
         """Wait until a job ends. If it failed, raise its error."""
-        return (yield from self._wait(id, progress))
+        return self._wait(id, progress)
 
     @call
     def result(self, id: str, format: str | None = None, part: str | None = None) -> Flow[bytes]:
         """A job's result, as the bytes of a file."""
-        params = {"format": format, "part": part}
-        return (
-            yield from self._send(
-                "GET", f"/v1/jobs/{encoded(id)}/result", params=params, timeout=None
-            )
-        ).content
+        path, params = f"/v1/jobs/{encoded(id)}/result", {"format": format, "part": part}
+        return (yield from self._send("GET", path, params=params, timeout=None)).content
 
     @call
     def jobs(self, /, limit: int | None = 100, **filters: str | None) -> Flow[list[Job]]:
         """Jobs, newest first, filtered by `dataset`, `kind` or `status`."""
-        return (yield from self._pages(JobPage, "/v1/jobs", "jobs", limit, **filters))
+        return self._pages(JobPage, "/v1/jobs", "jobs", limit, **filters)
 
     @call
     def cancel(self, id: str) -> Flow[Job]:
         """Stop a job."""
-        return (yield from self._ask(Job, "POST", f"/v1/jobs/{encoded(id)}/cancel", True))
+        return self._ask(Job, "POST", f"/v1/jobs/{encoded(id)}/cancel", True)
 
     @call
     def delete_job(self, id: str) -> Flow[None]:

@@ -37,7 +37,7 @@ class Catalogue:
         """`size` is one more than the highest key."""
         members = _by_category(details.items())
         visible = np.zeros(size, bool)
-        visible[visible_keys(ids, details)] = True
+        visible[_visible_keys(ids, details)] = True
         return cls(
             Vocabulary.of(ids),
             VersionedDict(details),
@@ -60,7 +60,7 @@ class Catalogue:
         keys = as_keys(changed)
         visible = self._visible_versions.edit(size, keys)
         visible[keys] = False
-        visible[visible_keys(ids, details)] = True
+        visible[_visible_keys(ids, details)] = True
         return Catalogue(
             self.names.updated(changed, ids),
             self.details.updated(dict.fromkeys(former) | details),
@@ -75,27 +75,18 @@ class Catalogue:
         keys = self._members.get(category)
         return NO_KEYS if keys is None else keys
 
-    def listable(self, categories: Sequence[str], only: Sequence[str] | None) -> Array:
-        """By key: visible, in one of the categories if any are named, and in `only` if given."""
-        mask = self.visible
-        if categories:
-            name = tuple(categories)
-            if (kept := self._masks.get(name)) is None:
-                if len(self._masks) >= MAX_KEPT_MASKS:
-                    self._masks.clear()
-                keys = np.concatenate([self.members(category) for category in categories])
-                kept = self._masks[name] = _restricted(mask, keys)
-            mask = kept
-        return mask if only is None else _restricted(mask, self.names.known(only))
+    def in_any(self, categories: tuple[str, ...]) -> Array:
+        """By key: whether the item is in one of the categories."""
+        if (mask := self._masks.get(categories)) is None:
+            if len(self._masks) >= MAX_KEPT_MASKS:
+                self._masks.clear()
+            mask = np.zeros(len(self.visible), bool)
+            mask[np.concatenate([self.members(category) for category in categories])] = True
+            self._masks[categories] = mask
+        return mask
 
 
-def _restricted(mask: Array, keys: Array) -> Array:
-    restricted = np.zeros(len(mask), bool)
-    restricted[keys] = mask[keys]
-    return restricted
-
-
-def visible_keys(ids: dict[int, str], details: dict[int, Details]) -> Array:
+def _visible_keys(ids: dict[int, str], details: dict[int, Details]) -> Array:
     hidden = {key for key, found in details.items() if found.hidden}
     return as_keys([key for key in ids if key not in hidden])
 

@@ -30,7 +30,7 @@ def create_demo(db: Database) -> None:
     with db.snapshot() as conn:
         key = next(row.key for row in datasets.living(conn) if row.name == NAME)
     with editing(db, key) as edit:
-        if not edit.next_key["items"]:
+        if not edit.item_keys:
             books = [
                 (shelf, topic, form.format(topic))
                 for shelf, topics in SHELVES.items()

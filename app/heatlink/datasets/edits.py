@@ -1,6 +1,7 @@
 """What each kind of write does inside its transaction."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from heatlink.arrays import Array
 from heatlink.datasets.live import LiveDataset
 from heatlink.errors import Forbidden, Invalid
-from heatlink.graph.pairs import item_of, paired
+from heatlink.graph.links import Links, paired
 from heatlink.schemas.datasets import MAX_ATTRIBUTES_BYTES, DatasetPatch, ItemFields
 from heatlink.store import ids, links, overrides
 from heatlink.store.log import Edit
@@ -23,14 +24,13 @@ LINKS_PER_STEP = 10_000
 
 def add_links(edit: Edit, requests: Sequence[LinkRequest]) -> list[int]:
     """Returns how many links each request was the first to add."""
-    first_new_user = edit.next_key["users"]
+    first_new_user = edit.user_keys
     given = [link for request in requests for link in request]
     user_keys = ids.ensure_keys(edit, users, [link[0] for link in given])
     item_keys = ids.ensure_keys(edit, items, [link[1] for link in given])
-    pairs = _paired(given, user_keys, item_keys).tolist()
-    moments = [link[2] for link in given]
-    rows = np.array([pairs, moments, moments], np.int64).T
-    new = set(links.add(edit, rows, first_new_user).tolist())
+    moments = np.array([link[2] for link in given], np.int64)
+    batch = Links.of(_paired(given, user_keys, item_keys), moments)
+    new, pairs = set(links.add(edit, batch, first_new_user).tolist()), batch.pairs.tolist()
     counts, start = [], 0
     for request in requests:
         before = len(new)
@@ -80,12 +80,12 @@ def _paired(given: Sequence[Any], user_keys: dict[str, int], item_keys: dict[str
 def begin_deleting_old_links(edit: Edit, before: int) -> tuple[int, int]:
     """Returns the numbers of user keys and of links, from which to plan the steps."""
     overrides.note(edit, "old_links_deleted", [("", str(before))])
-    return edit.next_key["users"], edit.link_count
+    return edit.user_keys, edit.link_count
 
 
 def delete_old_links(edit: Edit, user_keys: range, before: int) -> int:
     stored = links.of_users(edit, user_keys)
-    return links.remove(edit, stored[(stored[:, 2] != NO_TIME) & (stored[:, 2] < before)])
+    return links.remove(edit, stored[(stored.last_at != NO_TIME) & (stored.last_at < before)])
 
 
 def delete_user(edit: Edit, user: str) -> int:
@@ -116,8 +116,8 @@ def merge_users(edit: Edit, visitor: str, into: str) -> None:
     if (key := ids.find_keys(edit, users, [visitor]).get(visitor)) is not None:
         moved = links.of_users(edit, range(key, key + 1))
         links.remove(edit, moved)
-        moved[:, 0] = paired(ids.ensure_keys(edit, users, [into])[into], item_of(moved[:, 0]))
-        links.add(edit, moved)
+        pairs = paired(ids.ensure_keys(edit, users, [into])[into], moved.items)
+        links.add(edit, replace(moved, pairs=pairs))
 
 
 def update_items(edit: Edit, updates: Sequence[ItemFields]) -> None:

@@ -5,7 +5,7 @@ import threading
 import time
 
 from heatlink.datasets.state import News, State, advance, load
-from heatlink.diffusion.leaders import Leaders
+from heatlink.graph.leaders import Leaders
 from heatlink.store import datasets, log
 from heatlink.store.database import Database
 from heatlink.store.datasets import DatasetRow
@@ -45,7 +45,7 @@ class LiveDataset:
         with self._lock:
             if self.state is not None:
                 news = own and News.of_entry(own)
-                if news and news.version == self.state.version + 1:
+                if news and news.head.version == self.state.version + 1:
                     self._advance(self.state, news)
                 else:
                     self._catch_up()

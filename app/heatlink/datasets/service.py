@@ -13,10 +13,9 @@ from heatlink.datasets.live import LiveDataset
 from heatlink.datasets.registry import Registry
 from heatlink.datasets.state import State
 from heatlink.datasets.writer import Writer
-from heatlink.diffusion.chain import OverBudget
-from heatlink.diffusion.walk import UNLIMITED
-from heatlink.diffusion.warmup import compile_kernels
 from heatlink.errors import Overloaded, Unavailable
+from heatlink.scoring.query import UNLIMITED
+from heatlink.scoring.top import OverBudget
 from heatlink.settings import Settings
 from heatlink.store.database import Database
 
@@ -53,7 +52,6 @@ class Service:
         self.settings = settings
         self.db = Database.of(settings, reserved=1)  # one listens for changes
         self.db.migrate()
-        compile_kernels()
         self.registry = Registry(self.db, settings)
         self.registry.start()
         self.writer = Writer(self.db)
@@ -70,14 +68,6 @@ class Service:
         for part in (*lanes, self.writer, self.registry):
             part.stop()
         self.db.close()
-
-    def at_hand(self, name: str) -> LiveDataset | None:
-        """The dataset, if it is in memory and no other process is known to have changed it."""
-        live = None if self._has_news() else self.registry.by_name.get(name)
-        if live is None or (state := live.state) is None or state.version < live.heard_of:
-            return None
-        live.used_at = time.monotonic()
-        return live
 
     async def find(self, name: str) -> LiveDataset:
         """The dataset, which need not be in memory."""

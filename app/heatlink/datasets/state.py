@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Table
 
 from heatlink.arrays import Array
 from heatlink.datasets.catalogue import Catalogue
 from heatlink.datasets.vocabulary import Vocabulary
-from heatlink.diffusion.chain import View
-from heatlink.diffusion.engine import Engine
-from heatlink.diffusion.layout import new_stamp
-from heatlink.diffusion.leaders import Leaders
-from heatlink.graph.adjacency import NO_KEYS, Graph, Snapshot
-from heatlink.graph.pairs import ends_of, item_of
+from heatlink.graph.adjacency import Graph, Snapshot
+from heatlink.graph.leaders import Leaders
+from heatlink.graph.links import Links
 from heatlink.graph.timeline import Timeline, as_events
+from heatlink.scoring.query import Eligible
+from heatlink.scoring.rowcache import Engine
+from heatlink.scoring.top import View
 from heatlink.store import ids, links, tables
+from heatlink.store.change import Change
 from heatlink.store.datasets import DatasetRow
 from heatlink.store.dialect import Dialect
 from heatlink.store.ids import Details
-from heatlink.store.log import Change, Edit
+from heatlink.store.log import Edit
+from heatlink.times import LATEST
 
 NEW_SETTINGS: dict[str, Any] = {
     "defaults": {"algorithm": "bhc", "lambda": 0.5},
@@ -42,94 +44,83 @@ class State:
     users: Vocabulary
     items: Catalogue
     graph: Snapshot
-    recent: Array
     engine: Engine
     timeline: Timeline
+    recent: Array
     leaders: Leaders
-    stamps: dict[tuple[str, ...], int] = field(default_factory=dict)
+    masks: dict[Any, Eligible] = field(default_factory=dict)
+    """The items that pass some filters, kept for later lists of this version."""
 
     def view(self) -> View:
         """Hold the engine's gate while the view is in use."""
-        return View(self.graph, self.recent, self.engine.cached(self.graph), self.leaders)
-
-    def links_of(self, user: str | None) -> Array:
-        key = None if user is None else self.users.keys.get(user)
-        return NO_KEYS if key is None else self.graph.users.of(key)
-
-    def stamp(self, categories: tuple[str, ...]) -> int:
-        """Names this version's degrees together with the items in these categories."""
-        stamp = self.stamps.get(categories)
-        if stamp is None:
-            stamp = new_stamp()
-            if len(self.stamps) < 100:
-                self.stamps[categories] = stamp
-        return stamp
+        return View(self.graph, self.recent, self.engine.cached(self.graph))
 
 
 def load(dialect: Dialect, conn: Connection, row: DatasetRow) -> State:
-    users, items = np.empty((2, row.link_count), np.uint32)
-    events = np.empty(row.link_count, np.int64)
-    count = timed = 0
-    for part in links.scan(dialect, conn, row, ["last_at"]):
+    keys = range(row.item_keys)
+    named, details = (
+        ids.read_ids(conn, tables.items, row.key, keys),
+        ids.read_details(conn, row.key, keys),
+    )
+    catalogue, parts = (
+        Catalogue.of(len(keys), named, details),
+        links.scan(dialect, conn, row, ["last_at"]),
+    )
+    state = built(parts, row.link_count, row.user_keys, catalogue, row.settings, row.changed_at)
+    users = Vocabulary.of(ids.read_ids(conn, tables.users, row.key, range(row.user_keys)))
+    return replace(state, version=row.version, users=users)
+
+
+def built(
+    parts: Iterable[Links],
+    link_count: int,
+    user_count: int,
+    catalogue: Catalogue,
+    settings: dict[str, Any],
+    now: int = LATEST,
+) -> State:
+    """A state of any links, such as a training split. Its users have no ids."""
+    users, items = np.empty((2, link_count), np.uint32)
+    events = np.empty(link_count, np.int64)
+    count = 0
+    for part in parts:
         span = slice(count, count := count + len(part))
-        users[span], items[span] = ends_of(part[:, 0])
-        found = _events(part)
-        events[timed : timed + len(found)] = found
-        timed += len(found)
-    events = events[:timed]
+        users[span], items[span], events[span] = part.users, part.items, as_events(part)
     events.sort()
-    engine = Engine(Graph((row.user_keys, row.item_keys), users, items))
+    engine = Engine(Graph((user_count, len(catalogue.visible)), users, items))
     del users, items
-    timeline = Timeline(row.item_keys, events, row.settings["recent_days"], row.changed_at)
+    timeline = Timeline(len(catalogue.visible), events, settings["recent_days"], now)
+    graph, recent = engine.graph.snapshot, timeline.recent
+    leaders = Leaders.of(recent, graph.items.degrees)
     return State(
-        row.version,
-        row.settings,
-        Vocabulary.of(ids.read_ids(conn, tables.users, row.key, range(row.user_keys))),
-        Catalogue.of(
-            row.item_keys,
-            ids.read_ids(conn, tables.items, row.key, range(row.item_keys)),
-            ids.read_details(conn, row.key, range(row.item_keys)),
-        ),
-        engine.graph.snapshot,
-        timeline.recent,
-        engine,
-        timeline,
-        Leaders.of(timeline.recent, engine.graph.snapshot.items.degrees),
+        0, settings, Vocabulary.of({}), catalogue, graph, engine, timeline, recent, leaders
     )
 
 
-@dataclass(slots=True)
-class News:
-    """All that takes a state to `version`, as of one moment in the database."""
+class Names(NamedTuple):
+    """The keys whose rows were made, changed or deleted, and the ids of those that exist."""
 
-    version: int
-    changed_at: int
-    shape: tuple[int, int]
-    settings: dict[str, Any]
+    keys: list[int]
+    ids: dict[int, str]
+
+
+class News(NamedTuple):
+    """All that takes a state to the version of `head`, as of one moment in the database."""
+
+    head: DatasetRow | Edit
     changes: list[Change]
-    user_keys: Sequence[int]
-    item_keys: Sequence[int]
-    """The keys whose rows were made, changed or deleted."""
-    user_ids: dict[int, str]
-    item_ids: dict[int, str]
+    users: Names
+    items: Names
     details: dict[int, Details]
 
     @classmethod
     def read(cls, conn: Connection, row: DatasetRow, changes: list[Change]) -> News:
-        users = sorted({key for change in changes for key in change.users.tolist()})
-        items = sorted({key for change in changes for key in change.items.tolist()})
-        return cls(
-            row.version,
-            row.changed_at,
-            (row.user_keys, row.item_keys),
-            row.settings,
-            changes,
-            users,
-            items,
-            ids.read_ids(conn, tables.users, row.key, users),
-            ids.read_ids(conn, tables.items, row.key, items),
-            ids.read_details(conn, row.key, items),
-        )
+        def names(table: Table) -> Names:
+            keys = sorted({key for each in changes for key in getattr(each, table.name).tolist()})
+            return Names(keys, ids.read_ids(conn, table, row.key, keys))
+
+        users, items = names(tables.users), names(tables.items)
+        return cls(row, changes, users, items, ids.read_details(conn, row.key, items.keys))
 
     @classmethod
     def of_entry(cls, edit: Edit) -> News | None:
@@ -137,46 +128,25 @@ class News:
         change, users, items = edit.sealed, edit.created["users"], edit.created["items"]
         if change is None or (change.users.tolist(), change.items.tolist()) != ([*users], [*items]):
             return None
-        shape = edit.next_key["users"], edit.next_key["items"]
-        return cls(
-            edit.version,
-            edit.changed_at,
-            shape,
-            edit.settings,
-            [change],
-            [*users],
-            [*items],
-            users,
-            items,
-            {},
-        )
+        return cls(edit, [change], Names([*users], users), Names([*items], items), {})
 
 
 def advance(state: State, news: News) -> State:
     """The next state. `state` must be the newest, and stays readable."""
-    engine, timeline, item_count = state.engine, state.timeline, news.shape[1]
+    engine, timeline, head = state.engine, state.timeline, news.head
     for change in news.changes:
         if len(change.removed):
-            engine.remove(*ends_of(change.removed[:, 0]))
+            engine.remove(change.removed.users, change.removed.items)
         if len(change.added) or len(change.users) or len(change.items):
-            engine.add(news.shape, *ends_of(change.added[:, 0]))
-    gained = np.concatenate([part for change in news.changes for part in change.gained])
-    lost = np.concatenate([part for change in news.changes for part in change.lost])
-    risen = timeline.update(
-        item_count, _events(gained), _events(lost), news.settings["recent_days"], news.changed_at
-    )
-    users, items, graph, recent = state.users, state.items, engine.graph.snapshot, timeline.recent
-    if news.user_keys:
-        users = users.updated(news.user_keys, news.user_ids)
-    if news.item_keys:
-        items = items.updated(item_count, news.item_keys, news.item_ids, news.details)
-    leaders = state.leaders.updated(
-        recent, graph.items.degrees, np.append(risen, item_of(gained[:, 0]))
-    )
+            engine.add((head.user_keys, head.item_keys), change.added.users, change.added.items)
+    gained = Links.joined([part for c in news.changes for part in (c.added, c.replacing)])
+    lost = Links.joined([part for c in news.changes for part in (c.removed, c.replaced)])
+    days, size = head.settings["recent_days"], head.item_keys
+    risen = timeline.update(size, as_events(gained), as_events(lost), days, head.changed_at)
+    users = state.users.updated(*news.users) if news.users.keys else state.users
+    items = state.items.updated(size, *news.items, news.details) if news.items.keys else state.items
+    graph, recent = engine.graph.snapshot, timeline.recent
+    leaders = state.leaders.updated(recent, graph.items.degrees, np.append(risen, gained.items))
     return State(
-        news.version, news.settings, users, items, graph, recent, engine, timeline, leaders
+        head.version, head.settings, users, items, graph, engine, timeline, recent, leaders
     )
-
-
-def _events(rows: Array) -> Array:
-    return as_events(*ends_of(rows[:, 0]), rows[:, 1])

@@ -1,1 +1,1 @@
-"""Splits, metrics and tuning. Lists come from the kernels that serve."""
+"""Splits, metrics and tuning."""

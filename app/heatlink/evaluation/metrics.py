@@ -8,15 +8,15 @@ from heatlink.arrays import Array, kernel
 
 
 def accuracy(hits: Array, held_out: Array) -> dict[str, Array]:
-    """By user and candidate. `hits` is users × candidates × places; `held_out` counts by user."""
+    """By user. `hits` is users × places, and `held_out` counts by user."""
     limit = hits.shape[-1]
     discounts = 1 / np.log2(np.arange(limit) + 2)
     ideal = np.cumsum(discounts)[np.minimum(held_out, limit) - 1]
     found = hits.sum(axis=-1)
     return {
         "precision": found / limit,
-        "recall": found / held_out[:, None],
-        "ndcg": (hits * discounts).sum(axis=-1) / ideal[:, None],
+        "recall": found / held_out,
+        "ndcg": (hits * discounts).sum(axis=-1) / ideal,
     }
 
 

@@ -2,27 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array
-from heatlink.graph.pairs import paired
+from heatlink.graph.links import Links
 from heatlink.times import DAY, NO_TIME
 
 # Times must span this many windows of recent links to count as a history.
 WINDOWS = 4
 MIN_RETURNING_USERS = 100
-
-
-class Links(NamedTuple):
-    users: Array
-    items: Array
-    first: Array
-    last: Array
-
-    def take(self, chosen: Array) -> Links:
-        return Links._make(column[chosen] for column in self)
 
 
 class Split(NamedTuple):
@@ -31,35 +21,35 @@ class Split(NamedTuple):
 
 
 def at_random(links: Links, fraction: float, rng: np.random.Generator) -> Split:
-    held = np.zeros(len(links.users), bool)
+    held = np.zeros(len(links), bool)
     held[rng.choice(len(held), round(fraction * len(held)), replace=False, shuffle=False)] = True
-    return Split(links.take(~held), links.take(held))
+    return Split(links[~held], links[held])
 
 
 def by_time(links: Links, fraction: float, days: float | None = None) -> Split:
     """The links first seen last. Those with no time count as old."""
     if days is None:
-        place = min(round((1 - fraction) * len(links.first)), len(links.first) - 1)
-        cutoff = max(int(np.partition(links.first, place)[place]), NO_TIME + 1)
+        place = min(round((1 - fraction) * len(links)), len(links) - 1)
+        cutoff = max(int(np.partition(links.first_at, place)[place]), NO_TIME + 1)
     else:
-        cutoff = max(int(links.last.max()) - round(days * DAY), NO_TIME + 1)
-    train = links.take(links.first < cutoff)
+        cutoff = max(int(links.last_at.max()) - round(days * DAY), NO_TIME + 1)
+    train = links[links.first_at < cutoff]
     # A repeat after the cutoff had not happened yet.
-    train = train._replace(last=np.where(train.last < cutoff, train.last, train.first))
-    return Split(train, links.take(links.first >= cutoff))
+    train = replace(train, last_at=np.where(train.last_at < cutoff, train.last_at, train.first_at))
+    return Split(train, links[links.first_at >= cutoff])
 
 
 def fixed(links: Links, probe: Links) -> Split:
-    leaked = np.isin(paired(links.users, links.items), paired(probe.users, probe.items))
-    return Split(links.take(~leaked), probe)
+    leaked = np.isin(links.pairs, probe.pairs)
+    return Split(links[~leaked], probe)
 
 
 def has_history(links: Links, recent_days: float, fraction: float) -> bool:
     """Whether a split by time means something: the order of a bulk upload is not time, and the
     latest links must come from enough users who were known before."""
-    if np.count_nonzero(links.first == NO_TIME) > len(links.first) / 2:
+    if np.count_nonzero(links.first_at == NO_TIME) > len(links) / 2:
         return False
-    early, late = np.quantile(links.first[links.first != NO_TIME], [0.05, 0.95])
+    early, late = np.quantile(links.first_at[links.first_at != NO_TIME], [0.05, 0.95])
     if late - early < WINDOWS * recent_days * DAY:
         return False
     return returning_users(by_time(links, fraction)) >= min(
@@ -69,7 +59,7 @@ def has_history(links: Links, recent_days: float, fraction: float) -> bool:
 
 def usual_share(links: Links, days: float) -> float:
     """The share of the links that so many days bring, of the days that have any."""
-    return days / max(len(np.unique(links.first[links.first != NO_TIME] // DAY)), 1)
+    return days / max(len(np.unique(links.first_at[links.first_at != NO_TIME] // DAY)), 1)
 
 
 def returning_users(split: Split) -> int:

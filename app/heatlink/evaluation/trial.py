@@ -1,4 +1,4 @@
-"""One split, ready to score candidates on."""
+"""One split, ready to score candidates on. Its lists come from the pipeline that serves."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -8,140 +8,133 @@ from typing import Any
 import numpy as np
 
 from heatlink.arrays import Array, cores
-from heatlink.diffusion import chain
-from heatlink.diffusion.engine import Engine
-from heatlink.diffusion.family import BY_DEGREE, Formula, uses_rows
-from heatlink.diffusion.layout import Candidates, new_stamp
-from heatlink.diffusion.ranks import item_factors
-from heatlink.diffusion.sweep import Sweep
+from heatlink.datasets.state import State
 from heatlink.evaluation import metrics
-from heatlink.evaluation.splits import Links, Split, at_random
-from heatlink.graph.adjacency import NO_KEYS, Graph, as_keys
+from heatlink.graph.links import Links
 from heatlink.graph.rows import RowStore
-from heatlink.graph.timeline import Timeline, as_events
-from heatlink.times import LATEST
+from heatlink.lists import pipeline, sources, warmup
+from heatlink.lists.eligibility import eligible_for
+from heatlink.lists.fill import EVERYBODY
+from heatlink.lists.plan import Plan
+from heatlink.schemas.recommendations import Options
+from heatlink.scoring.algorithms import Parameters, formula_of
+from heatlink.scoring.formula import Formula
+from heatlink.scoring.selection import Scaling, item_factors
+from heatlink.scoring.top import NO_ITEM, top
+from heatlink.scoring.walk import is_plain
 
-USERS_PER_TASK = 100
 # Candidates that share a walk are scored together, as many as keep these arrays small.
 MAX_CELLS = 30_000_000
+Tick = Callable[[int], None]
+"""Hears of every few lists made, and may raise to break off."""
 
 
 class Trial:
-    def __init__(
-        self, split: Split, listable: Array, user_count: int, recent_days: float, cache_bytes: int
-    ) -> None:
-        train, probe = split.train, split.probe.take(listable[split.probe.items])
-        self.listable, self._cache_bytes = listable, cache_bytes
-        self.engine = Engine(
-            Graph((user_count, len(listable)), train.users, train.items), all_exact=True
-        )
-        events = as_events(train.users, train.items, train.last)
-        self._recent = Timeline(len(listable), events, recent_days, LATEST).recent
-        self._probe = RowStore.of_links(user_count, probe.users, probe.items).rows
-        is_known = self.engine.graph.snapshot.users.degrees > 0
+    def __init__(self, train: State, probe: Links, options: Options, cache_bytes: int) -> None:
+        self.state, self._options, self._cache_bytes = train, options, cache_bytes
+        eligible = eligible_for(train, options)
+        self._listable = eligible.mask.copy()
+        self._listable[eligible.excluded] = False
+        probe, is_known = probe[self._listable[probe.items]], train.graph.users.degrees > 0
+        self._probe = RowStore.of_links(len(is_known), probe.users, probe.items).rows
         self.users = np.flatnonzero(is_known & (self._probe.degrees > 0))
         """Those with links on both sides. Any other would get one list whatever the candidate."""
         self.bystanders = np.flatnonzero(is_known & (self._probe.degrees == 0))
         """With nothing held out, they count only towards popularity, diversity and coverage."""
         self.new_users = int(np.count_nonzero(self._probe.degrees)) - len(self.users)
-        self.train_links, self.probe_links = len(train.users), len(probe.users)
+        self.train_links, self.probe_links = train.graph.links, len(probe)
 
     @property
     def nbytes(self) -> int:
-        cache = self.engine.cache
-        return self.engine.graph.nbytes + 4 * self.probe_links + (cache.nbytes if cache else 0)
+        engine = self.state.engine
+        return engine.graph.nbytes + engine.cached_bytes + self.state.timeline.nbytes
 
     def measure(
-        self,
-        formulas: Sequence[Formula],
-        users: Array,
-        limit: int,
-        ranks: bool = True,
-        tick: Callable[[int], None] = lambda scored: None,
+        self, candidates: Sequence[Parameters], users: Array, with_ranks: bool, tick: Tick
     ) -> list[dict[str, Any]]:
-        """Each formula's measures: accuracy and ranking score by user, the others overall.
-
-        `tick` hears of every few lists made, and may raise to break off.
-        """
+        """Each candidate's measures: accuracy and ranking score by user, the others overall."""
         walks: dict[Formula, list[int]] = {}
-        for index, formula in enumerate(formulas):
-            walks.setdefault(formula.walk, []).append(index)
-        results: list[dict[str, Any]] = [{} for _ in formulas]
-        size = max(MAX_CELLS // max(len(self.listable), len(users) * limit), 1)
+        for index, candidate in enumerate(candidates):
+            walks.setdefault(formula_of(candidate).walk, []).append(index)
+        if any(map(is_plain, walks)):
+            self.state.engine.settle(self._cache_bytes, for_all_heat=True)
+        results: dict[int, dict[str, Any]] = {}
+        size = max(MAX_CELLS // max(len(self._listable), len(users) * self._options.limit), 1)
         for indices in walks.values():
-            for start in range(0, len(indices), size):
-                group = indices[start : start + size]
-                measured = self._measure(
-                    [formulas[index] for index in group], users, limit, ranks, tick
+            for group in (indices[start : start + size] for start in range(0, len(indices), size)):
+                plan = Plan(self.state, self._options, *(candidates[index] for index in group))
+                results.update(
+                    zip(group, self._measure(plan, users, with_ranks, tick), strict=True)
                 )
-                for index, found in zip(group, measured, strict=True):
-                    results[index] = found
-        return results
+        return [results[index] for index in range(len(candidates))]
 
     def _measure(
-        self,
-        formulas: list[Formula],
-        users: Array,
-        limit: int,
-        ranks: bool,
-        tick: Callable[[int], None],
+        self, plan: Plan, users: Array, with_ranks: bool, tick: Tick
     ) -> list[dict[str, Any]]:
-        if uses_rows(formulas[0]):
-            self.engine.settle(self._cache_bytes)
-        graph = self.engine.graph.snapshot
-        view = chain.View(graph, self._recent, self.engine.cached(graph))
-        degrees, catalogue = graph.items.degrees, int(self.listable.sum())
-        among = Candidates(self.listable, new_stamp(), NO_KEYS, 0)
-        sweep = Sweep(view, formulas, among, limit)
-        factors = np.array(
-            [item_factors(graph.items, self._recent, f) for f in formulas if ranks], np.float32
-        )
-        shared = None
-        if ranks and not sweep.is_personal:
-            shared = metrics.SharedRanks(sweep.shared_heat() * factors, self.listable)
-        lists = np.empty((len(users), len(formulas), limit), np.int32)
-        hits, rank_sums = np.empty(lists.shape, bool), np.zeros(lists.shape[:2])
+        shape = len(users), len(plan.scorings), self._options.limit
+        lists, rank_sums = np.full(shape, NO_ITEM, np.int32), np.zeros(shape[:2])
+        hits, ranker = np.zeros(shape, bool), _Ranker(plan, self._listable) if with_ranks else None
 
-        def score_some(start: int) -> None:
-            heat = np.zeros(len(degrees) if ranks else 0)
-            eligible, is_held = self.listable.copy(), np.zeros(len(degrees) + 1, bool)
-            some = users[start : start + USERS_PER_TASK].tolist()
-            for row, user in enumerate(some, start):
-                own, held = graph.users.of(user), self._probe.of(user)
-                hot = sweep.lists(own, lists[row], heat)
-                is_held[held] = True
+        def score(block: slice) -> None:
+            rows, is_held = range(len(users))[block], np.zeros(len(self._listable) + 1, bool)
+            if ranker:
+                made, rank_sums[block] = ranker.run(users[block], self._probe.of)
+            else:
+                made = pipeline.run(plan, sources.of_user_keys(plan, users[block])).items
+            lists[block, :, : made.shape[2]] = made
+            for row in rows:
+                is_held[held := self._probe.of(users[row])] = True
                 hits[row], is_held[held] = is_held[lists[row]], False
-                if shared and len(held):
-                    rank_sums[row] = shared.of(own, held)
-                elif ranks and len(held):
-                    size, eligible[own] = catalogue - int(eligible[own].sum()), False
-                    rank_sums[row] = metrics.relative_ranks(
-                        heat, hot, factors, eligible, size, held
-                    )
-                    eligible[own] = self.listable[own]
-                heat[hot] = 0
-            tick(len(some) * len(formulas))
+            tick(len(rows) * len(plan.scorings))
 
         with ThreadPoolExecutor(cores()) as pool:
-            list(pool.map(score_some, range(0, len(users), USERS_PER_TASK)))
+            list(pool.map(score, pipeline.blocks(plan, len(users))))
         held_out = self._probe.degrees[users].astype(int)
         hits, rank_sums, held_out = (each[held_out > 0] for each in (hits, rank_sums, held_out))
-        # Scaled so that the mean over users is the paper's mean over probe links.
-        by_user = {"ranking_score": rank_sums / held_out.mean()}
+        degrees, catalogue = self.state.graph.items.degrees, int(self._listable.sum())
         return [
-            {
-                name: values[:, 0]
-                for name, values in metrics.accuracy(hits[:, n : n + 1], held_out).items()
-            }
-            | {name: values[:, n] for name, values in by_user.items()}
-            | metrics.spread(lists[:, n], degrees, catalogue)
-            for n in range(len(formulas))
+            metrics.accuracy(hits[:, place], held_out)
+            # Scaled so that the mean over users is the paper's mean over probe links.
+            | {"ranking_score": rank_sums[:, place] / held_out.mean()}
+            | metrics.spread(lists[:, place], degrees, catalogue)
+            for place in range(len(plan.scorings))
         ]
+
+
+class _Ranker:
+    """Makes lists one at a time, to see from the same walk how far down each held-out item is."""
+
+    def __init__(self, plan: Plan, listable: Array) -> None:
+        self._plan, self._listable, self._shared = plan, listable, None
+        degrees, formulas = plan.state.graph.items.degrees.copy(), plan.task.formulas
+        scalings = map(Scaling, formulas.item_exponents, formulas.trends)
+        self._factors = np.array([item_factors(degrees, plan.state.recent, s) for s in scalings])
+        if not formulas.first.is_personal:
+            top(plan.view, EVERYBODY, plan.task, heat=(heat := np.zeros(len(listable))))
+            self._shared = metrics.SharedRanks(heat * self._factors, listable)
+
+    def run(self, users: Array, held_out_of: Callable[[int], Array]) -> tuple[Array, Array]:
+        """The users' lists, and the sums of their held-out items' relative ranks."""
+        plan, eligible, catalogue = self._plan, self._listable.copy(), int(self._listable.sum())
+        heat, lists, sums = np.zeros(len(eligible)), [], np.zeros((len(users), len(self._factors)))
+        for row, user in enumerate(users.tolist()):
+            made = pipeline.run(plan, sources.of_user_keys(plan, users[row : row + 1]), heat=heat)
+            own, held = plan.state.graph.users.of(user), held_out_of(user)
+            if self._shared and len(held):
+                sums[row] = self._shared.of(own, held)
+            elif len(held):
+                size, eligible[own] = catalogue - int(eligible[own].sum()), False
+                sums[row] = metrics.relative_ranks(
+                    heat, made.heated, self._factors, eligible, size, held
+                )
+                eligible[own] = self._listable[own]
+            heat[made.heated] = 0
+            lists.append(made.items)
+        return np.concatenate(lists), sums
 
 
 @functools.cache
 def compile_kernels() -> None:
-    users, items = (as_keys(keys.ravel()) for keys in np.indices((6, 6)))
-    links = Links(users, items, np.arange(36), np.arange(36))
-    trial = Trial(at_random(links, 0.2, np.random.default_rng(0)), np.ones(6, bool), 6, 7, 1 << 20)
-    trial.measure([Formula(), Formula(kind=BY_DEGREE)], trial.users, 2)
+    state, links = warmup.toy_dataset()
+    trial = Trial(state, links[-1:], Options(), 0)
+    trial.measure([state.settings["defaults"]], trial.users, True, lambda lists: None)

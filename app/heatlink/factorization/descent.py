@@ -1,25 +1,39 @@
 """Flipping single bits of the factors: down to a local optimum, or at a temperature."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from heatlink.arrays import Array, kernel, uncounted
-from heatlink.factorization.bits import BitMatrix, Factors, Lines, Prices
+from heatlink.factorization import coverage
+from heatlink.factorization.bits import BitMatrix, Factors, Prices
 from heatlink.factorization.chance import below, draw
-from heatlink.factorization.coverage import (
-    Workspace,
-    cover,
-    fitness,
-    held_by,
-    holders,
-    include,
-    tally,
-    workspace,
-)
+from heatlink.factorization.coverage import Workspace, cover, held_by, holders
 from heatlink.factorization.words import ONE, copy_bits, lowest
 
 ANNEAL_SWEEPS = 20
 # Logistic noise: with it, a threshold on a flip's gain samples the Boltzmann distribution.
 _NOISE = np.log(1024 / (np.arange(1024) + 0.5) - 1)
+
+
+class Climb(NamedTuple):
+    """What every step of one local search needs. It gives up once `stop[0]` is set."""
+
+    matrix: BitMatrix
+    prices: Prices
+    rng: Array
+    stop: Array
+
+
+class Sweep(NamedTuple):
+    """Above zero temperature each row draws once for each `moved` factor. At zero a row descends to
+    a local optimum, over all factors if it is `shaken` or holds one that moved or flips."""
+
+    temperature: float
+    moved: Array
+    shaken: Array
+    flipped: Array
+    """Marks the factors that change."""
 
 
 @kernel
@@ -44,21 +58,9 @@ def _lines_to_visit(matrix: BitMatrix, factors: Factors, active: Array, sparse: 
 
 
 @kernel
-def _sweep(
-    matrix: BitMatrix,
-    prices: Prices,
-    factors: Factors,
-    moved: Array,
-    shaken: Array,
-    temperature: float,
-    rng: Array,
-    flipped: Array,
-) -> int:
-    """Reconsider which rows each factor holds, mark the factors that change, and count the work.
-
-    Above zero temperature each row draws once for each `moved` factor. At zero a row descends to a
-    local optimum, over all factors if it is `shaken` or holds one that moved or flips.
-    """
+def _sweep(climb: Climb, factors: Factors, sweep: Sweep) -> int:
+    """Reconsider which rows each factor holds, and count the work."""
+    matrix, rng, moved = climb.matrix, climb.rng, sweep.moved
     order, active = np.empty(len(moved), np.uint32), 0
     for factor in range(len(moved)):  # the moved factors first, in random order
         order[factor] = factor
@@ -68,41 +70,18 @@ def _sweep(
             order[active] = order[other]
             order[other] = factor
             active += 1
-    visit = _lines_to_visit(matrix, factors, order[:active], prices.sparse)
-    w = workspace(factors.columns)
+    visit = _lines_to_visit(matrix, factors, order[:active], climb.prices.sparse)
+    w = coverage.workspace(factors.columns)
     overhead = factors.columns.size + factors.rows.size
-    return int(overhead) + _visit(
-        matrix.rows,
-        prices,
-        factors.rows,
-        w,
-        order,
-        active,
-        visit,
-        moved,
-        shaken,
-        temperature,
-        rng,
-        flipped,
-    )
+    return int(overhead) + _visit(climb, sweep, factors.rows, w, order, active, visit)
 
 
 @uncounted
 def _visit(
-    lines: Lines,
-    prices: Prices,
-    own: Array,
-    w: Workspace,
-    order: Array,
-    active: int,
-    visit: Array,
-    moved: Array,
-    shaken: Array,
-    temperature: float,
-    rng: Array,
-    flipped: Array,
+    climb: Climb, sweep: Sweep, own: Array, w: Workspace, order: Array, active: int, visit: Array
 ) -> int:
-    (ones, unknown), rank = lines, len(own)
+    (ones, unknown), prices, rng, rank = climb.matrix.rows, climb.prices, climb.rng, len(own)
+    temperature, moved, shaken, flipped = sweep
     work, clean = 0, not len(unknown)
     for block in range(len(visit)):
         pending, listed = visit[block] | shaken[block], holders(own, block, w.present)
@@ -123,7 +102,7 @@ def _visit(
             while left:
                 factor, left = order[np.uint32(position)], left - 1
                 member = own[factor, block] & bit != 0
-                hits, misses = tally(w, ones, line, factor, member)
+                hits, misses = coverage.tally(w, ones, line, factor, member)
                 work += 6 + w.lengths[factor]
                 gain, bar = prices.reward * hits - prices.penalty * misses, 0.0
                 if temperature > 0:
@@ -139,7 +118,7 @@ def _visit(
                         cover(w, unknown, line, count)
                     else:
                         count += 1
-                        include(w, factor)
+                        coverage.include(w, factor)
                     if temperature == 0:
                         span, left = rank, rank - 1
                 position = position + 1 if position + 1 < span else 0
@@ -148,33 +127,27 @@ def _visit(
 
 
 @kernel
-def turned(matrix: BitMatrix, factors: Factors) -> tuple[BitMatrix, Factors]:
-    return BitMatrix(matrix.columns, matrix.rows), Factors(factors.columns, factors.rows)
+def turned(climb: Climb, factors: Factors) -> tuple[Climb, Factors]:
+    matrix = BitMatrix(climb.matrix.columns, climb.matrix.rows)
+    return Climb(matrix, climb.prices, climb.rng, climb.stop), Factors(
+        factors.columns, factors.rows
+    )
 
 
 @kernel
-def descend(
-    matrix: BitMatrix,
-    prices: Prices,
-    factors: Factors,
-    moved: Array,
-    shaken: Factors,
-    bar: float,
-    rng: Array,
-    stop: Array,
-) -> int:
+def descend(climb: Climb, factors: Factors, moved: Array, shaken: Factors, bar: float) -> int:
     """Alternate between rows and columns until no flip gains, or until the gains have dwindled
     too far below `bar` to reach it. Clears `shaken`, and leaves in `moved` what is unsettled."""
     work, turn, before = 0, 0, 0
-    while (turn < 2 or moved.any()) and (turn < 1 or not stop[0]):
+    while (turn < 2 or moved.any()) and (turn < 1 or not climb.stop[0]):
         flipped = moved.copy() if turn == 0 else np.zeros(len(moved), np.bool_)
-        work += _sweep(matrix, prices, factors, moved, shaken.rows[0], 0.0, rng, flipped)
+        work += _sweep(climb, factors, Sweep(0.0, moved, shaken.rows[0], flipped))
         shaken.rows[0] = 0
         copy_bits(flipped, moved)
         shaken, turn = Factors(shaken.columns, shaken.rows), turn + 1
-        matrix, factors = turned(matrix, factors)
+        climb, factors = turned(climb, factors)
         if turn % 2 == 0 and bar > -np.inf and moved.any():
-            now = fitness(matrix.rows, prices, factors)
+            now = coverage.fitness(climb.matrix.rows, climb.prices, factors)
             if turn > 2 and now + 3 * (now - before) < bar:
                 break
             before = now
@@ -182,23 +155,15 @@ def descend(
 
 
 @kernel
-def anneal(
-    matrix: BitMatrix,
-    prices: Prices,
-    factors: Factors,
-    moved: Array,
-    heat: float,
-    rng: Array,
-    stop: Array,
-) -> int:
+def anneal(climb: Climb, factors: Factors, moved: Array, heat: float) -> int:
     """Cool the `moved` factors from `heat`, in rewards, to near zero."""
     work, ignored = 0, moved.copy()
     calm = np.zeros(max(factors.rows.shape[1], factors.columns.shape[1]), np.uint64)
     for step in range(ANNEAL_SWEEPS):
-        if not stop[0]:
-            temperature = prices.reward * (0.2 + heat * (1 - step / ANNEAL_SWEEPS))
-            work += _sweep(matrix, prices, factors, moved, calm, temperature, rng, ignored)
-            matrix, factors = turned(matrix, factors)
+        if not climb.stop[0]:
+            temperature = climb.prices.reward * (0.2 + heat * (1 - step / ANNEAL_SWEEPS))
+            work += _sweep(climb, factors, Sweep(temperature, moved, calm, ignored))
+            climb, factors = turned(climb, factors)
     return work
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from heatlink.factorization import coverage, moves, seeding
 from heatlink.factorization.bits import Factors, words
 from heatlink.factorization.chance import kernel_rng
+from heatlink.factorization.descent import Climb
 from heatlink.factorization.exact_rows import ExactRows
 from heatlink.factorization.moves import CROSS, SPARE, SPLIT
 from heatlink.factorization.search import Task
@@ -126,17 +127,8 @@ class GeneticSearch:
             effort *= 1 + int(LONGEST_CHILD * maturity)
         effort *= bool(shares.any())
         tolerance = rng.uniform(0, TOLERANCE) * (task.ones - parent.fitness / task.prices.reward)
-        fitness = moves.improve(
-            task.matrix,
-            task.prices,
-            child,
-            mate,
-            shares,
-            effort,
-            tolerance,
-            kernel_rng(rng),
-            task.stop,
-        )
+        climb = Climb(task.matrix, task.prices, kernel_rng(rng), task.stop)
+        fitness = moves.improve(climb, child, mate, shares, effort, tolerance)
         if self._exact_rows and mutates:
             trial = child.take(slice(None))
             sweeps = min(max(EXACT_EFFORT * effort // self._exact_rows.sweep_work, 4), 200)

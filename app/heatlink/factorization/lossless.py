@@ -10,6 +10,7 @@ from heatlink.arrays import Array
 from heatlink.factorization import concepts, moves
 from heatlink.factorization.bits import BitMatrix, Factors, Lines, Prices, count, transpose, words
 from heatlink.factorization.chance import kernel_rng
+from heatlink.factorization.descent import Climb
 from heatlink.factorization.genetic import MIN_EFFORT, SHARES
 from heatlink.factorization.moves import SPARE
 from heatlink.factorization.search import Task
@@ -84,9 +85,8 @@ class LosslessSearch:
         matrix, stop = self._remainder, self.task.stop
         prices = Prices.of(matrix, 1)
         fewer = cover.take(rng.permutation(cover.rank)[1:]).padded(cover.rank - 1 + SPARE)
-        worth = moves.improve(
-            matrix, prices, fewer, fewer, SHARES, MIN_EFFORT, 0.5, kernel_rng(rng), stop
-        )
+        climb = Climb(matrix, prices, kernel_rng(rng), stop)
+        worth = moves.improve(climb, fewer, fewer, SHARES, MIN_EFFORT, 0.5)
         return fewer.by_area() if worth == prices.reward * count(self._wanted) else cover
 
     @cached_property

@@ -6,7 +6,7 @@ from heatlink.arrays import Array, kernel
 from heatlink.factorization.bits import BitMatrix, Factors, Lines, Prices
 from heatlink.factorization.chance import any_member, below, uniform
 from heatlink.factorization.coverage import fitness, survey
-from heatlink.factorization.descent import anneal, descend, turned, untouched
+from heatlink.factorization.descent import Climb, anneal, descend, turned, untouched
 from heatlink.factorization.words import ONE, copy_bits, has, popcount, size_of
 
 SPARE = 4
@@ -134,28 +134,20 @@ def _weakest(lines: Lines, prices: Prices, factors: Factors, among: int, rng: Ar
 
 
 @kernel
-def _move(
-    matrix: BitMatrix,
-    prices: Prices,
-    factors: Factors,
-    mate: Factors,
-    move: int,
-    bar: float,
-    rng: Array,
-    stop: Array,
-) -> int:
+def _move(climb: Climb, factors: Factors, mate: Factors, move: int, bar: float) -> int:
     """Make one move, then descend. Returns the work."""
     rank = len(factors.rows) - SPARE
-    if below(rng, 2):
-        matrix, factors = turned(matrix, factors)
+    if below(climb.rng, 2):
+        climb, factors = turned(climb, factors)
         mate = Factors(mate.columns, mate.rows)
+    matrix, prices, rng, _ = climb
     moved, shaken = untouched(factors)
     count, added, work = 1 + below(rng, 1 + below(rng, min(rank, SPARE))), 0, 0
     chosen = below(rng, rank)
     if move == ANNEAL:
         for _ in range(3 * ANNEALED if rank <= ANNEALED else ANNEALED):
             moved[below(rng, rank)] = True
-        work += anneal(matrix, prices, factors, moved, 0.3 * 20 ** uniform(rng), rng, stop)
+        work += anneal(climb, factors, moved, 0.3 * 20 ** uniform(rng))
     for _ in range(0 if move == ANNEAL else count):
         if move == TWEAK:
             _tweak(matrix.rows.ones, factors, chosen, rng)
@@ -173,14 +165,12 @@ def _move(
                 _inherit(factors, chosen, mate, rng)
         moved[chosen] = True
     # With extra factors, a rough descent is enough to tell which to drop.
-    work += descend(matrix, prices, factors, moved, shaken, np.inf if added else bar, rng, stop)
+    work += descend(climb, factors, moved, shaken, np.inf if added else bar)
     newcomers_stay = below(rng, 2)
     for last in range(rank + added - 1, rank - 1, -1):
         among = rank if newcomers_stay else last + 1
         _drop(factors, _weakest(matrix.rows, prices, factors, among, rng), last, shaken)
-        work += descend(
-            matrix, prices, factors, moved, shaken, bar if last == rank else np.inf, rng, stop
-        )
+        work += descend(climb, factors, moved, shaken, bar if last == rank else np.inf)
     return work
 
 
@@ -192,21 +182,14 @@ def _assign(source: Factors, target: Factors) -> None:
 
 @kernel
 def improve(
-    matrix: BitMatrix,
-    prices: Prices,
-    factors: Factors,
-    mate: Factors,
-    shares: Array,
-    effort: int,
-    tolerance: float,
-    rng: Array,
-    stop: Array,
+    climb: Climb, factors: Factors, mate: Factors, shares: Array, effort: int, tolerance: float
 ) -> int:
     """Wander from `factors`, leave the best found in them, and return its fitness.
 
     Each kind of move gets its share of the `effort`. One that loses about `tolerance` errors may
     still be followed.
     """
+    matrix, prices, rng, stop = climb
     best = now = fitness(matrix.rows, prices, factors)
     trial = Factors(factors.rows.copy(), factors.columns.copy())
     current = Factors(factors.rows.copy(), factors.columns.copy())
@@ -216,7 +199,7 @@ def improve(
     while effort > 0 and not stop[0]:
         move = int(np.argmin(owed))
         bar = now + tolerance * prices.reward * np.log(uniform(rng) + 1e-9)
-        work = 500 + _move(matrix, prices, trial, mate, move, bar, rng, stop)
+        work = 500 + _move(climb, trial, mate, move, bar)
         owed[move] += work / shares[move]
         effort -= work
         found = fitness(matrix.rows, prices, trial)
@@ -236,12 +219,12 @@ def complete(matrix: BitMatrix, prices: Prices, factors: Factors, rng: Array, st
     """Descend, and give each empty factor a start. Returns the fitness."""
     rank = len(factors.rows) - SPARE
     moved, shaken = untouched(factors)
-    moved[:rank] = True
-    descend(matrix, prices, factors, moved, shaken, -np.inf, rng, stop)
+    moved[:rank], climb = True, Climb(matrix, prices, rng, stop)
+    descend(climb, factors, moved, shaken, -np.inf)
     for factor in range(rank):
         if not (size_of(factors.rows[factor]) and size_of(factors.columns[factor])) and not stop[0]:
             _drop(factors, factor, rank, shaken)
             _sprout(matrix, factors, factor, prices.sparse, rng)
             moved[factor] = True
-            descend(matrix, prices, factors, moved, shaken, -np.inf, rng, stop)
+            descend(climb, factors, moved, shaken, -np.inf)
     return fitness(matrix.rows, prices, factors)

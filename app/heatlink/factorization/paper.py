@@ -46,12 +46,8 @@ class PaperSearch:
             rate = MUTATION_RATE if task.mutation_rate is None else task.mutation_rate
             _flip_a_bit(w, task.matrix.shape[0], rate * W_MUTATION_SHARE, rng)
             _flip_a_bit(h, task.matrix.shape[1], rate, rng)
-        worth = np.array(
-            [
-                fitness(task.matrix.rows, task.prices, Factors(*pair))
-                for pair in zip(w, h, strict=True)
-            ]
-        )
+        each = map(Factors, w, h)
+        worth = np.array([fitness(task.matrix.rows, task.prices, factors) for factors in each])
         errors = task.ones - worth / task.prices.reward
         if self.generation:  # the offspring "migrate to the population", and the least fit leave
             w, h = np.concatenate((w, self._w)), np.concatenate((h, self._h))

@@ -106,14 +106,8 @@ class Solver:
     @property
     def fraction(self) -> float:
         staleness = self.search.staleness if self._is_open else 0
-        return min(
-            max(
-                self.seconds / self._time_limit,
-                self.search.generation / (self._generations or 1),
-                staleness,
-            ),
-            1,
-        )
+        generations = self.search.generation / (self._generations or 1)
+        return min(max(self.seconds / self._time_limit, generations, staleness), 1)
 
     @property
     def factors(self) -> Factors:

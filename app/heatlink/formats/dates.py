@@ -15,34 +15,13 @@ from heatlink.formats.tables import Table
 from heatlink.schemas.imports import ImportOptions
 from heatlink.times import NO_TIME
 
-_CLOCKS = [
-    "",
-    " %H:%M",
-    " %H:%M:%S",
-    " %H:%M:%S.%f",
-    " %I:%M %p",
-    " %I:%M:%S %p",
-    " %H:%M:%S %z",
-    " %H:%M:%S%z",
-    " %H:%M %z",
-    " %H:%M%z",
-    " %H:%M:%S.%f %z",
-    " %H:%M:%S.%f%z",
-    " %I:%M %p %z",
-    " %I:%M:%S %p %z",
-    " %z",
-]
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
+_CLOCKS = [time + zone for zone in ("", " %z", "%z") for time in _TIMES]
 _DAY_FIRST, _MONTH_FIRST = ["%d/%m/%y", "%d/%m/%Y"], ["%m/%d/%y", "%m/%d/%Y"]
+_NAMED_MONTHS = ["%d %b %y", "%d-%b-%y", "%b %d %y", "%a %d %b %y", "%A %b %d %y", "%A %d %b %y"]
 _SPELLED = ["%Y/%m/%d", "%Y-%m"] + [
     form.replace("%b", month).replace("%y", year)
-    for form in (
-        "%d %b %y",
-        "%d-%b-%y",
-        "%b %d %y",
-        "%a %d %b %y",
-        "%A %b %d %y",
-        "%A %d %b %y",
-    )
+    for form in _NAMED_MONTHS
     for month in ("%b", "%B")
     for year in ("%y", "%Y")
 ]

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import orjson
 
 from heatlink.arrays import Array
 from heatlink.formats.spreadsheet import RISKY
 from heatlink.formats.sql import Session, file_argument, literal, session
+from heatlink.graph.links import Links
 from heatlink.times import NO_TIME
 
 _ID_PAGES = "{keys: 'INTEGER[]', ids: 'VARCHAR[]'}"
@@ -27,27 +27,26 @@ class Names(NamedTuple):
     details: Iterable[Mapping[int, Any]]
 
 
-def write_links(path: Path, form: str, parts: Iterable[Array], names: Names) -> None:
-    """`parts` hold rows of (pair, first time, last time)."""
+def write_links(path: Path, form: str, parts: Iterable[Links], names: Names) -> None:
     with session(path.parent) as db:
         _load_ids(db, path, form, users=names.users, items=names.items)
         db.execute("CREATE TABLE links (pair BIGINT, first_at BIGINT, last_at BIGINT)")
         for part in parts:
-            db.register("part", dict(zip("abc", np.ascontiguousarray(part.T), strict=True)))
-            db.execute("INSERT INTO links FROM part")
+            db.register(
+                "part", {"pair": part.pairs, "first_at": part.first_at, "last_at": part.last_at}
+            )
+            db.execute("INSERT INTO links BY NAME FROM part")
         times = [f"make_timestamptz(nullif({name}, {NO_TIME}))" for name in ("first_at", "last_at")]
         if form == "csv":
             times = [
                 f"replace(CAST(({time})::TIMESTAMP AS VARCHAR), ' ', 'T') || 'Z'" for time in times
             ]
-        _copy(
-            db,
-            path,
-            form,
+        query = (
             f'SELECT users.id AS "user", items.id AS item, {times[0]} AS first_at, {times[1]}'
             " AS last_at FROM links JOIN users ON users.key = pair >> 32 JOIN items ON"
-            " items.key = pair & 4294967295 ORDER BY pair",
+            " items.key = pair & 4294967295 ORDER BY pair"
         )
+        _copy(db, path, form, query)
 
 
 def write_items(path: Path, form: str, names: Names) -> None:
@@ -69,15 +68,13 @@ def write_lists(path: Path, form: str, lists: Mapping[str, Array], names: Names)
         _load_ids(db, path, form, users=names.users, items=names.items)
         _load_details(db, path, form, names.details)
         db.register("lists", dict(lists))
-        _copy(
-            db,
-            path,
-            form,
+        query = (
             'SELECT users.id AS "user", place AS position, items.id AS item, title,'
             " score, if(score > 0, 'diffusion', 'popular') AS source FROM lists JOIN users ON"
             ' users.key = lists."user" JOIN items ON items.key = lists.item'
-            " LEFT JOIN details ON details.key = lists.item ORDER BY users.key, place",
+            " LEFT JOIN details ON details.key = lists.item ORDER BY users.key, place"
         )
+        _copy(db, path, form, query)
 
 
 def _load_ids(db: Session, path: Path, form: str, **tables: Iterable[Mapping[int, str]]) -> None:

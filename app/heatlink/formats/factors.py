@@ -30,16 +30,11 @@ class FactorFiles:
             document = {part: self._array(part)} if part else self.document()
             path.write_bytes(orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY))
         elif form == "npz":
-            labels = {
-                f"{side}_labels": np.array(self._labels(side), str) for side in ("row", "column")
-            }
+            arrays = {name: self._array(name) for name in parts}
+            for side in ("row", "column"):
+                arrays[f"{side}_labels"] = np.array(self._labels(side), str)
             with path.open("wb") as file:
-                np.savez_compressed(
-                    file,
-                    allow_pickle=False,
-                    **{name: self._array(name) for name in parts},
-                    **labels,
-                )
+                np.savez_compressed(file, allow_pickle=False, **arrays)
         elif form == "xlsx":
             write_xlsx(path, {name: self._table(name) for name in parts})
         elif form == "csv" and part:
@@ -76,11 +71,7 @@ class FactorFiles:
             yield "row", "column", "error"
             for start in range(0, len(self.errors), 10_000):
                 for row, column, value in self.errors[start : start + 10_000].tolist():
-                    yield (
-                        rows[row],
-                        columns[column],
-                        "false_negative" if value else "false_positive",
-                    )
+                    yield rows[row], columns[column], ("false_positive", "false_negative")[value]
         else:
             across, down = (factors, rows) if part == "row_factors" else (columns, factors)
             yield ["row" if part == "row_factors" else "factor", *across]

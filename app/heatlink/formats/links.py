@@ -18,7 +18,7 @@ from heatlink.schemas.imports import ImportOptions
 
 
 @dataclass
-class Links:
+class LinkRows:
     user_ids: list[str]
     item_ids: list[str]
     users: Array
@@ -30,7 +30,7 @@ class Links:
 
 def read_links(
     table: Table, options: ImportOptions, now: int | None = None
-) -> tuple[Links, Report]:
+) -> tuple[LinkRows, Report]:
     """Rows dated well after `now`, which is the present by default, are skipped."""
     roles = _find_roles(table, options)
     table.load(roles)
@@ -55,19 +55,14 @@ def read_links(
     kept = report.kept("link")
     rows = slice(None) if kept.all() else kept
     last_kept = last[rows]
-    links = Links(
-        users.ids,
-        items.ids,
-        users.codes[rows],
-        items.codes[rows],
-        last_kept if first is last else first[rows],
-        last_kept,
-    )
+    first_kept = last_kept if first is last else first[rows]
+    codes = users.codes[rows], items.codes[rows]
+    links = LinkRows(users.ids, items.ids, *codes, first_kept, last_kept)
     report.preview = [_shown(links, row) for row in range(min(PREVIEW, len(links.users)))]
     return links, report
 
 
-def _shown(links: Links, row: int) -> dict[str, Any]:
+def _shown(links: LinkRows, row: int) -> dict[str, Any]:
     user, item = links.user_ids[links.users[row]], links.item_ids[links.items[row]]
     return {"user": user, "item": item, "timestamp": times.from_micros(int(links.last[row]))}
 

@@ -161,13 +161,8 @@ def _read_transactions(numbered: Iterable[Numbered], only_numbers: bool) -> Matr
     if all(map(str.isdecimal, labels)):
         labels.sort(key=lambda label: (len(label), label))
     shape = checked_shape((len(sizes), len(labels)))
-    return Matrix(
-        shape,
-        (np.repeat(np.arange(len(sizes)), sizes), indices(things, labels)),
-        None,
-        None,
-        labels,
-    )
+    ones = np.repeat(np.arange(len(sizes)), sizes), indices(things, labels)
+    return Matrix(shape, ones, column_labels=labels)
 
 
 def _read_json(text: str, layout: MatrixLayout, gaps: Gaps) -> Matrix:

@@ -120,14 +120,9 @@ def _of_records(db: Session, source: str) -> Table:
         raise Invalid(
             f"The file declares {count:,} rows, and the limit is {MAX_TABLE_BYTES // 4:,}."
         )
-    texts = [
-        (
-            f"to_json({identifier(name)})"
-            if re.search(r"[\[]|^STRUCT|^MAP", kind)
-            else identifier(name)
-        )
-        for name, kind, *_ in described
-    ]
+    is_nested = re.compile(r"[\[]|^STRUCT|^MAP").search
+    named = [(identifier(name), kind) for name, kind, *_ in described]
+    texts = [f"to_json({name})" if is_nested(kind) else name for name, kind in named]
     return _of_expressions(db, [row[0] for row in described], texts, source)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from heatlink.arrays import Array, kernel
-from heatlink.graph.pairs import paired
+from heatlink.graph.links import paired
 from heatlink.graph.versioned import VersionedArray
 
 MIN_ARENA = 1 << 16
@@ -26,6 +26,10 @@ class Rows(NamedTuple):
     @property
     def degrees(self) -> Array:
         return self.spans[:, 1]
+
+    @classmethod
+    def single(cls, cells: Array) -> Rows:
+        return cls(np.array([(0, len(cells))], np.uint32), cells)
 
     def of(self, node: int) -> Array:
         if node >= len(self.spans):

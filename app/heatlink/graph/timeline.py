@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from heatlink.arrays import Array, kernel
+from heatlink.graph.links import Links
 from heatlink.graph.versioned import VersionedArray
 from heatlink.times import DAY, EARLIEST, LATEST, MAX_AHEAD, SECOND
 
@@ -28,10 +29,13 @@ _TICK_SHIFT = USER_BITS + ITEM_BITS
 _USER_MASK, _ITEM_MASK = (1 << USER_BITS) - 1, (1 << ITEM_BITS) - 1
 
 
-def as_events(users: Array, items: Array, times: Array) -> Array:
-    """Links as sorted events, from times in microseconds. Those with no time count as oldest."""
-    ticks = (np.maximum(times, EARLIEST) - EARLIEST) // TICK
-    events: Array = (ticks << USER_BITS | users & _USER_MASK) << ITEM_BITS | items
+def as_events(links: Links) -> Array:
+    """Sorted. Links with no time count as the oldest."""
+    ticks, users = (
+        (np.maximum(links.last_at, EARLIEST) - EARLIEST) // TICK,
+        links.users & _USER_MASK,
+    )
+    events: Array = (ticks << USER_BITS | users) << ITEM_BITS | links.items
     events.sort()
     return events
 
@@ -161,8 +165,3 @@ def _reach_of_users(events: Array, seen: Array, lacking: int) -> tuple[int, int]
         lacking -= not seen[user]
         seen[user] = True
     return reach, lacking
-
-
-def compile_kernels() -> None:
-    _reach_of_users(np.zeros(0, np.int64), np.zeros(0, np.bool_), 0)
-    _tally(np.zeros(0, np.int32), np.zeros(0, np.int64), 1)

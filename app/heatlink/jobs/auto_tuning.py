@@ -1,7 +1,6 @@
 """When a dataset tunes itself, and when the result is worth taking."""
 
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
@@ -10,6 +9,7 @@ from heatlink import times
 from heatlink.arrays import Array
 from heatlink.evaluation import splits
 from heatlink.jobs.holdout import Holdout
+from heatlink.scoring.algorithms import Parameters
 from heatlink.store import datasets, jobs
 from heatlink.store.database import Database
 from heatlink.store.datasets import DatasetRow
@@ -65,7 +65,7 @@ def _is_due(conn: Connection, row: DatasetRow) -> bool:
 def prepare(holdout: Holdout) -> int:
     """Fit the split to the dataset, and return the number of runs."""
     if holdout.kind == "random":  # a small dataset is split several times, to quiet the noise
-        return min(max(500_000 // len(holdout.links.users), 1), 8)
+        return min(max(500_000 // len(holdout.links), 1), 8)
     # A live list has only to foresee the near future, so a short probe is the truer test.
     share = splits.usual_share(holdout.links, holdout.dataset.settings["recent_days"])
     if (
@@ -76,40 +76,21 @@ def prepare(holdout: Holdout) -> int:
     return 1
 
 
-def verdict(
-    best: dict[str, Any], current: dict[str, Any], by_user: Array, figure: str
-) -> tuple[bool, str]:
+def verdict(best: Parameters, current: Parameters, by_user: Array, figure: str) -> tuple[bool, str]:
     """Whether `best` clearly beats `current`, given both's scores user by user, and why."""
-    new, old = by_user.mean(axis=1)
-    if by_user.shape[1] < MIN_USERS:
-        return (
-            False,
-            f"Kept {_described(current)}: {by_user.shape[1]} users are too few to judge by.",
-        )
+    (new, old), users, kept = by_user.mean(axis=1), by_user.shape[1], f"Kept {_described(current)}"
+    if users < MIN_USERS:
+        return False, f"{kept}: {users} users are too few to judge by."
     if best == current:
-        return (
-            False,
-            f"Kept {_described(current)}, which is still the best: {figure} is {old:.4f}.",
-        )
-    gains = by_user[0] - by_user[1]
-    noise = MIN_STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
+        return False, f"{kept}, which is still the best: {figure} is {old:.4f}."
+    noise = MIN_STANDARD_ERRORS * (by_user[0] - by_user[1]).std() / np.sqrt(users)
     if new - old <= max(noise, MIN_GAIN * old):
-        return (
-            False,
-            (
-                f"Kept {_described(current)}: {figure} is {old:.4f}, and {new:.4f} with "
-                f"{_described(best)} is no clear gain."
-            ),
-        )
-    return (
-        True,
-        (
-            f"Chose {_described(best)}: {figure} is {new:.4f}, against {old:.4f} with"
-            f" {_described(current)}."
-        ),
-    )
+        rival = f"{new:.4f} with {_described(best)}"
+        return False, f"{kept}: {figure} is {old:.4f}, and {rival} is no clear gain."
+    former = f"{old:.4f} with {_described(current)}"
+    return True, f"Chose {_described(best)}: {figure} is {new:.4f}, against {former}."
 
 
-def _described(scoring: dict[str, Any]) -> str:
+def _described(scoring: Parameters) -> str:
     parameters = [f"{name} {value:g}" for name, value in scoring.items() if name != "algorithm"]
     return " and ".join(parameters) if scoring["algorithm"] == "bhc" else str(scoring["algorithm"])

@@ -59,7 +59,7 @@ def write_table(db: Database, dataset: int, wanted: TableExport, path: Path) -> 
         if wanted.table == "items":
             exports.write_items(path, wanted.format, _names(conn, row))
         else:
-            parts = links.scan(db.dialect, conn, row, links.BOTH_TIMES)
+            parts = links.scan(db.dialect, conn, row)
             exports.write_links(path, wanted.format, parts, _names(conn, row))
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from heatlink.diffusion.family import formula_of
 from heatlink.jobs.attempt import Attempt
 from heatlink.jobs.holdout import MIN_USERS, Holdout
 from heatlink.schemas.evaluations import EvaluationOptions, Measures
@@ -21,12 +20,12 @@ def run(attempt: Attempt) -> None:
         candidates = [
             scoring.resolved if scoring.given else defaults for scoring in options.candidates
         ]
-    formulas, runs, done = [formula_of(candidate) for candidate in candidates], [], 0.0
+    runs, done = [], 0.0
 
     def tick(lists: int) -> None:
         nonlocal done
         attempt.check()
-        done += lists / (len(users) * len(formulas) * options.runs)
+        done += lists / (len(users) * len(candidates) * options.runs)
         attempt.report(done)
 
     for number in range(options.runs):
@@ -34,13 +33,8 @@ def run(attempt: Attempt) -> None:
         # As in the paper, popularity and diversity are of everybody's lists.
         others = np.random.default_rng([holdout.seed, number]).permutation(trial.bystanders)
         users = np.concatenate((users, others[: max(len(users), MIN_USERS)]))
-        measured = trial.measure(formulas, users, options.limit, tick=tick)
-        runs.append(
-            [
-                found | {name: np.mean(found[name]) for name in Measures.model_fields}
-                for found in measured
-            ]
-        )
+        measured = trial.measure(candidates, users, with_ranks=True, tick=tick)
+        runs.append(measured)
     results = [
         _summary(candidate, list(found))
         for candidate, *found in zip(candidates, *runs, strict=True)
@@ -49,7 +43,7 @@ def run(attempt: Attempt) -> None:
 
 
 def _summary(candidate: dict[str, Any], runs: list[dict[str, Any]]) -> dict[str, Any]:
-    values = {name: [run[name] for run in runs] for name in Measures.model_fields}
+    values = {name: [np.mean(run[name]) for run in runs] for name in Measures.model_fields}
     counts = np.zeros(max(len(run["degree_histogram"]) for run in runs))
     for run in runs:
         counts[: len(run["degree_histogram"])] += run["degree_histogram"] / len(runs)

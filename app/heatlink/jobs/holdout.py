@@ -1,19 +1,22 @@
 """From a job's dataset and split options to the trials that evaluation and tuning score on."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
 from heatlink.arrays import Array
-from heatlink.datasets.catalogue import visible_keys
+from heatlink.datasets.catalogue import Catalogue
+from heatlink.datasets.state import built
 from heatlink.errors import Invalid
 from heatlink.evaluation import splits
-from heatlink.evaluation.splits import Links, Split
+from heatlink.evaluation.splits import Split
 from heatlink.evaluation.trial import Trial
-from heatlink.graph.pairs import ends_of
+from heatlink.graph.links import Links, paired
 from heatlink.jobs.attempt import Attempt
 from heatlink.schemas.evaluations import SplitOptions
+from heatlink.schemas.recommendations import Filters, Options
 from heatlink.store import datasets, ids, links, tables
 from heatlink.store.datasets import DatasetRow
 from heatlink.times import MAX_AHEAD, NO_TIME
@@ -29,15 +32,16 @@ class Holdout:
         with attempt.db.snapshot() as conn:
             self.dataset = row = datasets.get(conn, attempt.job.dataset)
             self.links = self._links(conn, row)
-            keys = range(row.item_keys)
-            self._listable, self.user_count = np.zeros(len(keys), bool), row.user_keys
-            named = ids.read_ids(conn, tables.items, row.key, keys)
-            self._listable[visible_keys(named, ids.read_details(conn, row.key, keys))] = True
-            self._probe = self._fixed_probe(conn) if options.probe_dataset else None
-        if not len(self.links.users):
+            keys, self.user_count = range(row.item_keys), row.user_keys
+            named, size = ids.read_ids(conn, tables.items, row.key, keys), row.item_keys
+            self._probe = None
+            if options.probe_dataset:
+                self._probe, size = self._fixed_probe(conn, named)
+            self._catalogue = Catalogue.of(size, named, ids.read_details(conn, row.key, keys))
+        if not len(self.links):
             raise Invalid("The dataset has no links. Add or import some first.")
-        self.kind = "fixed" if self._probe else options.split or self._default_kind()
-        if self.kind == "time" and (self.links.first == NO_TIME).all():
+        self.kind = "fixed" if options.probe_dataset else options.split or self._default_kind()
+        if self.kind == "time" and (self.links.first_at == NO_TIME).all():
             raise Invalid("The links have no times to split by. Set split to random.")
         self.facts: dict[str, Any] = {}
 
@@ -51,8 +55,10 @@ class Holdout:
     def trial(self, run: int, most_users: int = MAX_USERS) -> tuple[Trial, Array]:
         """One run's split, and the users to score on it."""
         rng, options = np.random.default_rng([self.seed, run]), self.options
-        days, cache = self.dataset.settings["recent_days"], self._attempt.settings.cache_mb << 20
-        trial = Trial(self._split(rng), self._listable, self.user_count, days, cache)
+        train, probe = self._split(rng)
+        state = built([train], len(train), self.user_count, self._catalogue, self.dataset.settings)
+        listing = Options(**options.model_dump(include={"limit", *Filters.model_fields}))
+        trial = Trial(state, probe, listing, self._attempt.settings.cache_mb << 20)
         if not len(trial.users):
             raise Invalid(
                 f"This {self.kind} split leaves no user with links on both sides. Add more links, "
@@ -75,7 +81,7 @@ class Holdout:
         return trial, users
 
     def _split(self, rng: np.random.Generator) -> Split:
-        if self._probe:
+        if self._probe is not None:
             return splits.fixed(self.links, self._probe)
         if self.kind == "time":
             return splits.by_time(self.links, self.options.probe_fraction, self.options.probe_days)
@@ -83,28 +89,37 @@ class Holdout:
 
     def _links(self, conn: Connection, row: DatasetRow) -> Links:
         """In order of key, so that a seed gives the same split on any database."""
-        parts = links.scan(self._attempt.db.dialect, conn, row, links.BOTH_TIMES)
-        pairs, first, last = np.concatenate(
-            [np.empty((0, 3), np.int64), *map(links.merge_repeats, parts)]
-        ).T
+        found = Links.joined(
+            [part.merged() for part in links.scan(self._attempt.db.dialect, conn, row)]
+        )
         horizon = row.changed_at + MAX_AHEAD  # later times are mistakes, and would split wrongly
-        first[first > horizon] = NO_TIME
-        np.copyto(last, first, where=last > horizon)
-        return Links(*ends_of(pairs), first, last)
+        first = np.where(found.first_at > horizon, NO_TIME, found.first_at)
+        return replace(
+            found, first_at=first, last_at=np.where(found.last_at > horizon, first, found.last_at)
+        )
 
-    def _fixed_probe(self, conn: Connection) -> Links:
-        """The other dataset's links under this one's keys. Ids that are new here get new keys."""
-        other = datasets.get(conn, self._attempt.job.options["probe_key"])
-        probe, maps, sizes = self._links(conn, other), [], []
-        for table, counter in ((tables.users, "user_keys"), (tables.items, "item_keys")):
-            size, theirs = getattr(self.dataset, counter), getattr(other, counter)
-            named = ids.read_ids(conn, table, self.dataset.key, range(size))
-            own, keys = {id_: key for key, id_ in named.items()}, np.zeros(theirs, np.uint32)
-            for key, id_ in ids.read_ids(conn, table, other.key, range(theirs)).items():
-                keys[key] = own.get(id_, size)
-                size += id_ not in own
-            maps.append(keys)
-            sizes.append(size)
-        self.user_count = sizes[0]
-        self._listable = np.append(self._listable, np.ones(sizes[1] - len(self._listable), bool))
-        return probe._replace(users=maps[0][probe.users], items=maps[1][probe.items])
+    def _fixed_probe(self, conn: Connection, items: dict[int, str]) -> tuple[Links, int]:
+        """The other dataset's links under this one's keys, and the number of item keys.
+
+        Ids that are new here get new keys, and such items are added to `items`.
+        """
+        other, row = datasets.get(conn, self._attempt.job.options["probe_key"]), self.dataset
+        users = ids.read_ids(conn, tables.users, row.key, range(row.user_keys))
+        their_users = ids.read_ids(conn, tables.users, other.key, range(other.user_keys))
+        their_items = ids.read_ids(conn, tables.items, other.key, range(other.item_keys))
+        user_keys, self.user_count = _adopt(their_users, users, row.user_keys)
+        item_keys, item_count = _adopt(their_items, items, row.item_keys)
+        probe = self._links(conn, other)
+        return replace(
+            probe, pairs=paired(user_keys[probe.users], item_keys[probe.items])
+        ), item_count
+
+
+def _adopt(theirs: dict[int, str], ours: dict[int, str], size: int) -> tuple[Array, int]:
+    """Add their ids to ours, from the key `size` on. Returns our key for each of theirs, and the
+    new size."""
+    known, keys = {id_: key for key, id_ in ours.items()}, np.zeros(max(theirs, default=0) + 1, int)
+    for key, id_ in theirs.items():
+        keys[key] = own = known.get(id_, size)
+        ours[own], size = id_, size + (own == size)
+    return keys, size

@@ -7,8 +7,8 @@ from sqlalchemy import Table
 
 from heatlink.arrays import Array
 from heatlink.formats.items import Items
-from heatlink.formats.links import Links
-from heatlink.graph.pairs import paired
+from heatlink.formats.links import LinkRows
+from heatlink.graph.links import Links, paired
 from heatlink.store import ids, links, tables
 from heatlink.store.log import Edit
 from heatlink.store.overrides import Overrides
@@ -63,7 +63,7 @@ class LinkSteps:
     A code is a place in the file's list of user ids or of item ids.
     """
 
-    def __init__(self, found: Links, overrides: Overrides) -> None:
+    def __init__(self, found: LinkRows, overrides: Overrides) -> None:
         self._found, self._overrides = found, overrides
         self._order = _by_user(found.users)
         self.total = len(found.users)
@@ -79,13 +79,13 @@ class LinkSteps:
         for reason, applies in reasons.items():
             if count := int(np.count_nonzero(applies & is_kept)):
                 skipped[reason], is_kept = count, is_kept & ~applies
-        rows, first_new_user = rows[is_kept], edit.next_key["users"]
+        rows, first_new_user = rows[is_kept], edit.user_keys
         codes, places = np.unique(found.users[rows], return_inverse=True)
         names = [owners.get(code) or found.user_ids[code] for code in codes.tolist()]
         user_keys = _keys(edit, tables.users, names)[places]
         pairs = paired(user_keys, self._keys_of_items(edit, found.items[rows]))
-        timed = np.column_stack((pairs, found.first[rows], found.last[rows]))
-        return Written(len(links.add(edit, timed, first_new_user)), skipped)
+        batch = Links.of(pairs, last_at=found.last[rows], first_at=found.first[rows])
+        return Written(len(links.add(edit, batch, first_new_user)), skipped)
 
     def _apply_overrides(self, rows: Array) -> tuple[dict[int, str], dict[str, Array]]:
         """The ids that merged visitors now have, by code; and the rows to skip, by reason."""

@@ -6,13 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from heatlink.arrays import Array
-from heatlink.diffusion.family import formula_of
 from heatlink.errors import Invalid
 from heatlink.evaluation.trial import Trial, compile_kernels
-from heatlink.evaluation.tuning import Parameters
 from heatlink.jobs.attempt import Attempt
 from heatlink.jobs.holdout import Holdout
 from heatlink.schemas.evaluations import TuningOptions
+from heatlink.scoring.algorithms import Parameters
 
 REPORTING_SHARE = 0.2
 MAX_USERS = {"bhc": 10_000}
@@ -37,7 +36,7 @@ class Jury:
         self._kept: list[tuple[Trial, Array]] = []
         self._kept.append(self._trial(0))
         trial, users = self._kept[0]
-        self.graph = trial.engine.graph.snapshot
+        self.graph = trial.state.graph
         if len(users) < 2:
             raise Invalid("Tuning needs at least two users with links on both sides of the split.")
         self.reporting = self._choose_reporters(users)
@@ -62,7 +61,7 @@ class Jury:
         self, candidates: list[Parameters], among: Array, check: Callable[[], None] = lambda: None
     ) -> Array:
         """Candidates × users: the metric for each user in `among`, averaged over their runs."""
-        options, formulas = self._options, [formula_of(candidate) for candidate in candidates]
+        options = self._options
         people, totals = np.zeros(0, np.int64), np.zeros((len(candidates) + 1, 0))
 
         def tick(lists: int) -> None:
@@ -73,7 +72,7 @@ class Jury:
         for run in range(self.runs):
             trial, scored = self._trial(run)
             if len(users := scored[among[scored]]):
-                measured = trial.measure(formulas, users, options.limit, self.sign < 0, tick)
+                measured = trial.measure(candidates, users, self.sign < 0, tick)
                 rows = [*(found[options.metric] for found in measured), np.ones(len(users))]
                 people, totals = _summed(people, totals, users, np.array(rows))
             self._keep(run, trial, scored)

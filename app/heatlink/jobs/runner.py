@@ -42,6 +42,7 @@ _isolation_turn = threading.Lock()
 def run(
     db: Database, settings: Settings, job: JobRow, scratch: Path, shutdown: threading.Event
 ) -> None:
+    """An attempt that ends without saying how, for whatever reason, counts as a crash."""
     folder = scratch / f"{job.id}.{job.attempt}"
     try:
         if job.crashes < ISOLATED_AFTER:
@@ -49,34 +50,51 @@ def run(
         else:
             # Under a limit on connections, only one is set aside for such processes.
             with _isolation_turn if settings.database_connections else contextlib.nullcontext():
-                _run_isolated(db, job, folder, shutdown)
+                _run_isolated(job, folder, shutdown)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+        end(db, job.id, job.attempt, shutdown, crashed=not shutdown.is_set())
 
 
 def _run_here(attempt: Attempt, shutdown: threading.Event) -> None:
-    job, done = attempt.job, threading.Event()
+    done = threading.Event()
     watcher = threading.Thread(target=_watch, args=(attempt, done, shutdown), daemon=True)
     watcher.start()
-    try:
-        ending = _outcome(attempt)
-    finally:
-        done.set()
-        watcher.join()
-    if ending is None:
-        _persistently(
-            attempt.db, shutdown, lambda conn: jobs.requeue(conn, job.id, job.attempt, False)
-        )
-        return
-    ending |= {"finished_at": times.now(), "progress": attempt.progress}
-    with contextlib.suppress(Superseded):
-        _persistently(
-            attempt.db, shutdown, lambda conn: jobs.write(conn, job.id, job.attempt, **ending)
-        )
+    ending = _outcome(attempt)
+    done.set()
+    watcher.join()
+    job, columns = attempt.job, ending and ending | {"progress": attempt.progress}
+    end(attempt.db, job.id, job.attempt, shutdown, columns)
+    if ending:
         logger.info("Job %s", ending["status"], extra={"fields": {"job": job.id, "kind": job.kind}})
     with contextlib.suppress(Problem):
-        while blobs.purge(attempt.db):
+        while ending and blobs.purge(attempt.db):
             pass
+
+
+def end(
+    db: Database,
+    id_: str,
+    attempt: int,
+    shutdown: threading.Event,
+    columns: dict[str, Any] | None = None,
+    crashed: bool = False,
+) -> None:
+    """Record the job's final columns, or with none hand it on, if this attempt still owns it.
+
+    This outlasts an outage or a full disk. After a shutdown, another worker's sweep takes over.
+    """
+    while True:
+        try:
+            with contextlib.suppress(Superseded), db.writing() as conn:
+                if columns:
+                    jobs.write(conn, id_, attempt, finished_at=times.now(), **columns)
+                else:
+                    jobs.release(conn, crashed, id=id_, attempt=attempt)
+            return
+        except Problem:
+            if shutdown.wait(0.5):
+                return
 
 
 def _outcome(attempt: Attempt) -> dict[str, Any] | None:
@@ -135,19 +153,7 @@ def _watch(attempt: Attempt, done: threading.Event, shutdown: threading.Event) -
             continue  # an outage: look again at the next turn
 
 
-def _persistently(db: Database, shutdown: threading.Event, write: Callable[[Any], None]) -> None:
-    """Outlast an outage or a full disk. After a shutdown, another worker's sweep takes over."""
-    while True:
-        try:
-            with db.writing() as conn:
-                write(conn)
-                return
-        except Problem:
-            if shutdown.wait(0.5):
-                return
-
-
-def _run_isolated(db: Database, job: JobRow, folder: Path, shutdown: threading.Event) -> None:
+def _run_isolated(job: JobRow, folder: Path, shutdown: threading.Event) -> None:
     child = multiprocessing.get_context("spawn").Process(
         target=_child, args=(job, folder), name="job"
     )
@@ -156,9 +162,6 @@ def _run_isolated(db: Database, job: JobRow, folder: Path, shutdown: threading.E
         if shutdown.is_set():
             child.terminate()
         child.join(0.2)
-    if child.exitcode:
-        crashed = not shutdown.is_set()
-        _persistently(db, shutdown, lambda conn: jobs.requeue(conn, job.id, job.attempt, crashed))
 
 
 def _child(job: JobRow, folder: Path) -> None:

@@ -41,16 +41,9 @@ def run(attempt: Attempt) -> None:
         changes = {"defaults": best} if is_better else {}
     adopted = (is_auto or options.adopt) and _apply(attempt, holdout, changes, reason, is_auto)
     trials = [{"candidate": candidate, "score": value} for candidate, value in jury.record]
-    result = {
-        "best": best,
-        "metric": options.metric,
-        "score": score,
-        "default_score": default_score,
-        "runs": jury.runs,
-    }
-    attempt.store_result(
-        holdout.facts | result | {"trials": trials, "adopted": adopted, "stopped_by": stopped_by}
-    )
+    scores = {"metric": options.metric, "score": score, "default_score": default_score}
+    outcome = {"best": best, "trials": trials, "adopted": adopted, "stopped_by": stopped_by}
+    attempt.store_result(holdout.facts | scores | outcome | {"runs": jury.runs})
 
 
 def _apply(

@@ -1,6 +1,6 @@
-"""A worker process. DBOS deals the jobs out; a sweeper keeps DBOS in step with the jobs table.
+"""A worker process. DBOS deals out the attempts at jobs, each as one workflow named after both.
 
-DBOS's state is disposable. Each attempt at a job is one workflow, named after both.
+Its state is disposable: any job that may start is enqueued, which does nothing if it already is.
 """
 
 import contextlib
@@ -16,12 +16,12 @@ from typing import cast
 
 from dbos import DBOS, DBOSConfig, SetWorkflowID
 
-from heatlink.diffusion import pages, warmup
 from heatlink.errors import Problem
 from heatlink.evaluation import trial
 from heatlink.factorization import solver
 from heatlink.jobs import auto_tuning, runner, scratch, supervisor
 from heatlink.jobs.submission import QUEUES
+from heatlink.lists import warmup
 from heatlink.logs import configure_logging
 from heatlink.settings import Settings
 from heatlink.store import jobs
@@ -44,7 +44,6 @@ class Worker:
         self._heart = Database(settings.url, 1, id_)
         self.shutdown = threading.Event()
         self._enqueued: set[str] = set()
-        self._attempting: set[str] = set()
         self._beating_since = time.monotonic()
         self._workflow = DBOS.workflow(name="attempt", max_recovery_attempts=3)(
             lambda job, attempt: self._attempt(job, attempt)
@@ -63,7 +62,7 @@ class Worker:
         self.shutdown.wait()
         DBOS.destroy(workflow_completion_timeout_sec=SHUTDOWN_SECONDS)
         with contextlib.suppress(Problem):
-            jobs.retire(self.db, self.id, crashed=False)
+            jobs.forget(self.db, self.id)
 
     def _launch(self) -> None:
         with self.db.dialect.queue_database() as storage:
@@ -80,16 +79,16 @@ class Worker:
                 DBOS.register_queue(name, worker_concurrency=1, polling_interval_sec=0.5)
 
     def _attempt(self, id_: str, attempt: int) -> None:
-        name = _name(id_, attempt)
-        if self.shutdown.is_set() or name in self._attempting:
+        if self.shutdown.is_set():
             return
-        self._attempting.add(name)
+        jobs.beat(self._heart, self.id)  # a job's worker has a row, by which it can be missed
         try:
-            jobs.beat(self._heart, self.id)  # a job's worker has a row, by which it can be missed
-            if job := jobs.claim(self.db, id_, attempt, self.id):
+            job = jobs.claim(self.db, id_, attempt, self.id)
+        except Problem:  # the claim may have been committed all the same
+            runner.end(self.db, id_, attempt, self.shutdown)
+        else:
+            if job:
                 runner.run(self.db, self.settings, job, self.folder, self.shutdown)
-        finally:
-            self._attempting.remove(name)
 
     def _beat(self) -> None:
         try:
@@ -99,7 +98,7 @@ class Worker:
 
     def _enqueue(self) -> None:
         with self.db.snapshot() as conn:
-            queued = {_name(job.id, job.attempt): job for job in jobs.startable(conn)}
+            queued = {f"{job.id}.{job.attempt}": job for job in jobs.startable(conn)}
         for name, job in queued.items():
             if name not in self._enqueued:
                 with SetWorkflowID(name):
@@ -109,43 +108,25 @@ class Worker:
         self._enqueued = set(queued)
 
     def _sweep(self) -> None:
-        """Hand on the jobs of dead workers, and those whose workflow ended without them."""
+        """Hand on the jobs of dead workers, and drop the workflows that have ended."""
         timeout = self.settings.worker_timeout_seconds
         # After an outage every worker looks dead, until each has had time to say otherwise.
         grace = time.monotonic() - self._beating_since < timeout / 2
         for worker in jobs.silent_workers(self.db, 86_400 if grace else timeout):
             logger.warning("Taking over from a dead worker", extra={"fields": {"worker": worker}})
+            jobs.mark_dead(self.db, worker)
             DBOS.recover_workflows([worker])
-            jobs.retire(self.db, worker, crashed=True)
+            jobs.forget(self.db, worker)
         ended = DBOS.list_workflows(status=_ENDED, load_input=False, load_output=False, limit=100)
-        if names := [workflow.workflow_id for workflow in ended]:
-            with self.db.writing() as conn:
-                for job in jobs.unfinished(conn):
-                    # A running job's workflow may be a duplicate that found it claimed.
-                    if _name(job.id, job.attempt) in names and job.status == "queued":
-                        jobs.requeue(conn, job.id, job.attempt, crashed=False)
-            DBOS.delete_workflows(names)
-        self._release_abandoned()
-        self._enqueued = set()  # DBOS may have lost some; enqueueing twice does nothing
-
-    def _release_abandoned(self) -> None:
-        """An attempt that ended without recording how, for whatever reason, counts as a crash."""
-        with self.db.snapshot() as conn:
-            own = [job for job in jobs.unfinished(conn) if job.worker == self.id]
-        for job in own:
-            if _name(job.id, job.attempt) not in self._attempting:
-                with self.db.writing() as conn:
-                    jobs.requeue(conn, job.id, job.attempt, crashed=True)
+        if ended:  # which frees the name of any attempt that could not be claimed
+            DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
+        self._enqueued = set()
 
 
 def compile_kernels() -> None:
     """Those for lists come last, by when the API process has left them in Numba's cache."""
-    for module in (solver, trial, warmup, pages):
+    for module in (solver, warmup, trial):
         module.compile_kernels()
-
-
-def _name(job: str, attempt: int) -> str:
-    return f"{job}.{attempt}"
 
 
 def work(supervised_as: str | None = None) -> None:

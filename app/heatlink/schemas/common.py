@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Annotated, Any
+from functools import cache
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -120,6 +121,14 @@ class Problem(Output):
 class Versioned(Output):
     version: int
     """The dataset's version. Pass it as `min_version` to read this write from any replica."""
+
+
+@cache
+def repeatable_fields(model: type[BaseModel]) -> set[str]:
+    def is_list(annotation: Any) -> bool:
+        return get_origin(annotation) is list or any(map(is_list, get_args(annotation)))
+
+    return {name for name, field in model.model_fields.items() if is_list(field.annotation)}
 
 
 def describe_errors(errors: Sequence[Any]) -> str:

@@ -7,8 +7,7 @@ import orjson
 from pydantic import AfterValidator, Field, model_validator
 
 from heatlink.schemas.common import MAX_LIST, Id, Input, Output, Text, Time, Versioned
-from heatlink.schemas.recommendations import Scored
-from heatlink.schemas.scoring import Scoring
+from heatlink.schemas.scoring import Scored, Scoring
 
 MAX_ATTRIBUTES_BYTES = 16_384
 

@@ -4,14 +4,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from heatlink.schemas.common import DatasetName, Input, Output
-from heatlink.schemas.recommendations import Scored
-from heatlink.schemas.scoring import Algorithm, Scoring
+from heatlink.schemas.common import DatasetName, Output
+from heatlink.schemas.recommendations import Filters
+from heatlink.schemas.scoring import AlgorithmName, Scored, Scoring
 
 Metric = Literal["ndcg", "recall", "precision", "ranking_score"]
 
 
-class SplitOptions(Input):
+class SplitOptions(Filters):
+    """Held-out links to items that the filters rule out are not counted."""
+
     split: Literal["random", "time"] | None = None
     """By default, by time where the links have a history, and otherwise at random."""
     probe_fraction: float = Field(0.1, gt=0, le=0.9)
@@ -45,7 +47,7 @@ class EvaluationOptions(SplitOptions):
 
 
 class TuningOptions(SplitOptions):
-    algorithm: Algorithm = "bhc"
+    algorithm: AlgorithmName = "bhc"
     metric: Metric = "ndcg"
     time_limit: float = Field(120, gt=0, le=86_400)
     """Seconds of search."""

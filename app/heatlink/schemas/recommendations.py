@@ -1,23 +1,20 @@
 """Asking for lists, and the lists."""
 
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from heatlink.schemas.common import MAX_LIST, Fresh, Id, Output
-from heatlink.schemas.scoring import Algorithm, Scoring
+from heatlink.schemas.common import MAX_LIST, Fresh, Id, Input, Output, repeatable_fields
+from heatlink.schemas.scoring import Scored, Scoring
 
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST, fail_fast=True)]
 MAX_BATCH_ITEMS = 100_000
-REPEATABLE = {"exclude", "only", "category"}
-"""The options that are lists, and so repeat in a query."""
 
 
-class Listing(Fresh):
-    """What may be listed, and how much is said of it."""
+class Filters(Input):
+    """What may be listed. `lists.eligibility` has each filter's rule."""
 
-    limit: int = Field(10, ge=1, le=1000)
-    offset: int = Field(0, ge=0, le=100_000)
     exclude: Ids = Field([])
     """Items to leave out."""
     only: Ids | None = None
@@ -26,6 +23,22 @@ class Listing(Fresh):
     """An item must be in at least one of these."""
     min_degree: int = Field(0, ge=0, le=10_000_000)
     """Leaves out items with fewer links."""
+
+    @cached_property
+    def mask_key(self) -> tuple[Any, ...]:
+        """Equal for two sets of filters that differ only in `exclude`."""
+        values = (self.__dict__[name] for name in _MASKED)
+        return tuple([tuple(value) if type(value) is list else value for value in values])
+
+
+_MASKED = [name for name in Filters.model_fields if name != "exclude"]
+
+
+class Listing(Filters, Fresh):
+    """Which part of a list is wanted, and how much is said of it."""
+
+    limit: int = Field(10, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=100_000)
     with_attributes: bool = False
     """Adds each item's categories and attributes."""
 
@@ -42,6 +55,10 @@ class Options(Listing, Scoring):
     """Tops up a short list with popular items."""
     explain: bool = False
     """Adds the source items that contributed most."""
+
+
+REPEATABLE = repeatable_fields(Options)
+"""The options that are lists, and so repeat in a query."""
 
 
 class Basket(Options):
@@ -83,20 +100,6 @@ class Recommendation(Output):
     because: list[Reason] | None = None
     categories: list[str] | None = None
     attributes: dict[str, Any] | None = None
-
-
-class Scored(Output):
-    """An algorithm and its parameters, as they were used."""
-
-    algorithm: Algorithm
-    lambda_: float | None = Field(None, alias="lambda")
-    theta: float | None = None
-    user_exponent: float | None = None
-    source_exponent: float | None = None
-    sharpness: float | None = None
-    second_order: float | None = None
-    recent: bool | None = None
-    trend: float | None = None
 
 
 class Recommendations(Scored):

@@ -1,78 +1,81 @@
 """An algorithm with its parameters."""
 
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, create_model, model_validator
 
-from heatlink.schemas.common import Input
-
-Algorithm = Literal[
-    "bhc", "heat", "mass", "hybrid", "heter_nbi", "whc", "ho_cf", "diffusion", "popular"
-]
-
-# Each algorithm's parameters, with their defaults. All of them also take `trend`.
-PARAMETERS: dict[str, dict[str, Any]] = {
-    "bhc": {"lambda": 0.5},
-    "heat": {},
-    "mass": {},
-    "hybrid": {"lambda": 0.5},
-    "heter_nbi": {"theta": -0.8},
-    "whc": {"lambda": 0.15},
-    "ho_cf": {"second_order": -0.75},
-    "diffusion": {
-        "lambda": 0.5,
-        "user_exponent": 1.0,
-        "source_exponent": 0.0,
-        "sharpness": 1.0,
-        "second_order": 0.0,
-    },
-    "popular": {"recent": False},
-}
+from heatlink.schemas.common import Input, Output
+from heatlink.scoring.algorithms import ALGORITHMS, PARAMETERS
 
 
-class Scoring(Input):
-    algorithm: Algorithm | None = None
-    """With no scoring option at all, the dataset's defaults apply; otherwise this is `bhc`."""
-    lambda_: float | None = Field(None, alias="lambda", ge=0, le=2)
-    """In `bhc` and `diffusion`, 0 favours popular items and 1 niche ones."""
-    theta: float | None = Field(None, ge=-2, le=2)
-    """`heter_nbi`: a source item weighs its degree to this power."""
-    user_exponent: float | None = Field(None, ge=-1, le=3)
-    """`diffusion`: how much users with many links are discounted."""
-    source_exponent: float | None = Field(None, ge=-1, le=3)
-    """`diffusion`: how much popular source items are discounted."""
-    sharpness: float | None = Field(None, ge=0.1, le=8)
-    """`diffusion`: above 1, the most similar users count for more."""
-    second_order: float | None = Field(None, ge=-2, le=2)
-    """`ho_cf` and `diffusion`: the weight of a second pass."""
-    recent: bool | None = None
-    """`popular`: rank by recent links first."""
-    trend: float | None = Field(None, ge=0, le=4)
-    """Above 0, favours items whose links are recent."""
+def _takers(parameter: str) -> list[str]:
+    return [name for name, algorithm in ALGORITHMS.items() if parameter in algorithm.defaults]
 
+
+def _with_parameters(base: type[BaseModel], **fields: Any) -> type[BaseModel]:
+    """A model with a field for each declared parameter. In Python, `lambda` is `lambda_`."""
+    for name, (description, least, most, kind) in PARAMETERS.items():
+        description += f" For {', '.join(_takers(name) or ['every algorithm'])}."
+        field = Field(None, alias=name, ge=least, le=most, description=description)
+        fields[f"{name}_" if name == "lambda" else name] = (kind | None, field)
+    return create_model(f"{base.__name__}Parameters", __base__=base, **fields)
+
+
+if TYPE_CHECKING:
+    AlgorithmName = str
+
+    class _Given(Input):
+        algorithm: str | None = None
+
+    class _Used(Output):
+        algorithm: str
+
+        def __getattr__(self, parameter: str) -> Any: ...
+
+else:
+    AlgorithmName = Literal[tuple(ALGORITHMS)]
+    _DEFAULTS = "With no scoring option, the dataset's defaults apply; otherwise this is `bhc`."
+    _Given = _with_parameters(
+        Input, algorithm=(AlgorithmName | None, Field(None, description=_DEFAULTS))
+    )
+    _Used = _with_parameters(Output, algorithm=AlgorithmName)
+
+
+class Scored(_Used):
+    """An algorithm and its parameters, as they were used."""
+
+
+class AlgorithmFacts(Output):
+    name: AlgorithmName
+    description: str
+    defaults: dict[str, Any]
+    """Its parameters, besides `trend`, which every algorithm takes."""
+
+
+class Algorithms(Output):
+    algorithms: list[AlgorithmFacts]
+
+
+class Scoring(_Given):
     @cached_property
     def given(self) -> dict[str, Any]:
         """The scoring options that are set, as the API spells them."""
-        values = self.__dict__
-        return {
-            _KEYS[n]: values[n]
-            for n in self.model_fields_set
-            if n in _KEYS and values[n] is not None
-        }
+        values, names = self.__dict__, self.model_fields_set
+        return {_KEYS[n]: values[n] for n in names if n in _KEYS and values[n] is not None}
 
     @cached_property
     def resolved(self) -> dict[str, Any]:
         """The algorithm and every parameter that it takes."""
         algorithm = self.given.get("algorithm", "bhc")
-        return {"algorithm": algorithm} | PARAMETERS[algorithm] | self.given
+        return {"algorithm": algorithm} | dict(ALGORITHMS[algorithm].defaults) | self.given
 
     @model_validator(mode="after")
     def _parameters_fit_the_algorithm(self) -> Self:
         scoring = self.resolved
         algorithm = scoring["algorithm"]
-        for key in scoring.keys() - {"algorithm", "trend", *PARAMETERS[algorithm]}:
-            takers = " or ".join(name for name, keys in PARAMETERS.items() if key in keys)
+        for key in scoring.keys() - {"algorithm", "trend", *ALGORITHMS[algorithm].defaults}:
+            takers = " or ".join(_takers(key))
             raise ValueError(f"{algorithm} takes no {key}; drop it, or set algorithm to {takers}")
         if scoring.get("second_order") and scoring.get("sharpness", 1) != 1:
             raise ValueError("second_order needs a sharpness of 1; drop one of the two")

@@ -71,5 +71,5 @@ def _copy(origin: Database, source: Connection, destination: Database, target: C
                 destination.dialect.insert_ids(target, table, row.key, page)
         for details in ids.detail_pages(source, row.key, range(row.item_keys)):
             ids.write_details(target, row.key, details)
-        for part in link_rows.scan(origin.dialect, source, row, link_rows.BOTH_TIMES):
+        for part in link_rows.scan(origin.dialect, source, row):
             link_rows.insert(destination.dialect, target, row.key, part)

@@ -15,7 +15,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, exc, make_url
 
-from heatlink.errors import DiskFull, Invalid, Problem, Unavailable
+from heatlink.errors import Conflict, DiskFull, Invalid, Problem, Unavailable
 from heatlink.settings import Settings
 from heatlink.store import relocation
 from heatlink.store.dialect import Dialect
@@ -64,7 +64,9 @@ class Database:
     @contextmanager
     def unserved(self) -> Iterator[None]:
         """Refuses if an API process uses the database, and keeps any from starting meanwhile."""
-        with _named_failures(), self.dialect.unserved():
+        with _named_failures(), self.dialect.unserved() as is_free:
+            if not is_free:
+                raise Conflict("A Heatlink server is using this database. Stop it first.")
             yield
 
     def migrate(self) -> None:

@@ -45,20 +45,10 @@ def create(db: Database, name: str, settings: dict[str, Any], only_ever_once: bo
         former = conn.execute(select(datasets).where(datasets.c.name == name)).all()
         if any(only_ever_once or not row.deleted for row in former):
             return False
-        conn.execute(
-            insert(datasets).values(
-                id=secrets.token_hex(16),
-                name=name,
-                deleted=False,
-                purged=False,
-                version=max((row.version + 1 for row in former), default=0),
-                changed_at=times.now(),
-                user_keys=0,
-                item_keys=0,
-                link_count=0,
-                settings=settings,
-            )
-        )
+        version = max((row.version + 1 for row in former), default=0)
+        new = {"id": secrets.token_hex(16), "name": name, "version": version, "settings": settings}
+        empty = {"deleted": False, "purged": False, "user_keys": 0, "item_keys": 0, "link_count": 0}
+        conn.execute(insert(datasets).values(changed_at=times.now(), **new, **empty))
         return True
 
 

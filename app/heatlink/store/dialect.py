@@ -9,14 +9,13 @@ import orjson
 from sqlalchemy import Connection, Engine, Table
 
 from heatlink.arrays import Array
-from heatlink.times import NO_TIME
+from heatlink.graph.links import Links
 
 KEPT_CONNECTIONS, MAX_CONNECTIONS = 6, 36
-SERVED = "A Heatlink server is using this database. Stop it first, or restore into another one."
-PAIR = "(CAST(user_key AS bigint) << 32) | item_key"
 
 
-def engine_options(connections: int) -> dict[str, Any]:
+def engine_options(connections: int | None = None) -> dict[str, Any]:
+    connections = connections or MAX_CONNECTIONS
     return {
         "hide_parameters": True,
         "pool_size": min(connections, KEPT_CONNECTIONS),
@@ -28,7 +27,7 @@ def engine_options(connections: int) -> dict[str, Any]:
 
 
 class Dialect(ABC):
-    """Link pairs are int64 `user << 32 | item`, and a missing time is NO_TIME."""
+    """The methods that are not abstract do nothing, which is right for a file with one writer."""
 
     engine: Engine
     writers: int
@@ -44,19 +43,15 @@ class Dialect(ABC):
     def snapshot(self) -> AbstractContextManager[Connection]:
         """A transaction whose reads all see one moment."""
 
-    @abstractmethod
     def serialize(self, conn: Connection) -> None:
         """Keep out, until the commit, every other transaction that calls this."""
 
-    @abstractmethod
     def prepare_schema(self, conn: Connection) -> None:
         """Make the place in which the migrations work."""
 
-    @abstractmethod
     def lift_timeouts(self, conn: Connection) -> None:
         """Let this transaction wait for locks, and pause between statements, without limit."""
 
-    @abstractmethod
     def end_sessions(self, conn: Connection, owner: str) -> None:
         """Free the locks of a process that has fallen silent."""
 
@@ -65,8 +60,8 @@ class Dialect(ABC):
         """Show that this process serves the database, until it closes. Waits out `unserved`."""
 
     @abstractmethod
-    def unserved(self) -> AbstractContextManager[None]:
-        """Keeps every process from serving the database. A Conflict if one already does."""
+    def unserved(self) -> AbstractContextManager[bool]:
+        """Yields whether no process serves the database, and if so keeps any from starting."""
 
     @abstractmethod
     def queue_database(self) -> AbstractContextManager[dict[str, Any]]:
@@ -76,7 +71,6 @@ class Dialect(ABC):
     def wait_for_news(self, seconds: float) -> None:
         """Return once another process announces a change, or after `seconds`."""
 
-    @abstractmethod
     def resume_dataset_keys(self, conn: Connection) -> None:
         """After rows were inserted with their keys, make new datasets get higher ones."""
 
@@ -91,13 +85,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def lookup(
-        self,
-        conn: Connection,
-        table: Table,
-        dataset: int,
-        by: str,
-        values: Sequence[Any],
-        columns: str,
+        self, conn: Connection, table: Table, dataset: int, by: str, values: Any, columns: str
     ) -> Sequence[Any]:
         """`columns` of the dataset's rows whose column `by` is among `values`."""
 
@@ -106,33 +94,21 @@ class Dialect(ABC):
         """Insert users or items by key."""
 
     @abstractmethod
-    def find_links(self, conn: Connection, dataset: int, pairs: Array) -> Array:
-        """Rows of (pair, first, last) for those of `pairs` that exist."""
+    def find_links(self, conn: Connection, dataset: int, pairs: Array) -> Links:
+        """Those of `pairs` that exist."""
 
     @abstractmethod
     def scan_links(
-        self, conn: Connection, dataset: int, users: range, columns: Sequence[str]
-    ) -> Array:
-        """Rows of the pair and then `columns`, for every link of `users`, in no certain order."""
+        self, conn: Connection, dataset: int, users: range, fields: Sequence[str]
+    ) -> Links:
+        """Every link of `users`, in no certain order. Only `fields` are read."""
 
     @abstractmethod
-    def insert_links(self, conn: Connection, dataset: int, rows: Array) -> None:
-        """Insert rows of (user, item) or (user, item, first, last)."""
+    def insert_links(self, conn: Connection, dataset: int, columns: dict[str, Array]) -> None:
+        """`columns` go by their names in the table."""
 
     @abstractmethod
-    def delete_links(self, conn: Connection, dataset: int, pairs: Array) -> None: ...
+    def delete_links(self, conn: Connection, dataset: int, links: Links) -> None: ...
 
     def close(self) -> None:
         self.engine.dispose()
-
-
-def link_columns(rows: Array) -> str:
-    return "dataset, user_key, item_key" + (", first_at, last_at" if rows.shape[1] > 2 else "")
-
-
-def or_no_time(columns: Sequence[str]) -> list[str]:
-    return [f"coalesce({column}, {NO_TIME})" for column in columns]
-
-
-def as_json(values: Sequence[Any] | dict[int, str]) -> str:
-    return orjson.dumps(values, option=orjson.OPT_NON_STR_KEYS).decode()

@@ -65,7 +65,7 @@ def ensure_keys(edit: Edit, table: Table, ids: Iterable[str]) -> dict[str, int]:
         created = dict(zip(fresh, new, strict=True))
         edit.dialect.insert_ids(edit.conn, table, edit.dataset, created)
         edit.next_key[table.name] = fresh.stop
-        edit.record(table.name, fresh)
+        edit.record_keys(table.name, fresh)
         edit.created[table.name] |= created
         keys.update(zip(new, fresh, strict=True))
     return keys
@@ -137,7 +137,7 @@ class Described(NamedTuple):
 
 def describe_items(edit: Edit, updates: Sequence[tuple[str, Mapping[str, Any]]]) -> Described:
     """Apply pairs of an item's id and the fields to set, in order. New items are created."""
-    first_new = edit.next_key["items"]
+    first_new = edit.item_keys
     keys = ensure_keys(edit, items, (id_ for id_, _ in updates))
     stored = read_details(edit.conn, edit.dataset, sorted(keys.values()))
     updated, oversized = dict(stored), []
@@ -153,8 +153,8 @@ def describe_items(edit: Edit, updates: Sequence[tuple[str, Mapping[str, Any]]])
         if repr(after) != repr(stored.get(key, NO_DETAILS))
     }
     write_details(edit.conn, edit.dataset, changed)
-    edit.record("items", list(changed))
-    return Described(edit.next_key["items"] - first_new, oversized)
+    edit.record_keys("items", list(changed))
+    return Described(edit.item_keys - first_new, oversized)
 
 
 def visible_items(edit: Edit, ids: Iterable[str]) -> set[str]:
@@ -172,7 +172,7 @@ def write_details(conn: Connection, dataset: int, details: Mapping[int, Details]
 
 def delete_item(edit: Edit, key: int) -> None:
     edit.conn.execute(delete(items).where(items.c.dataset == edit.dataset, items.c.key == key))
-    edit.record("items", [key])
+    edit.record_keys("items", [key])
 
 
 _HAS_LINKS = (
@@ -186,4 +186,4 @@ def delete_unlinked_users(edit: Edit, keys: Sequence[int]) -> None:
     if unlinked := [key for key, linked in rows if not linked]:
         own = (users.c.dataset == edit.dataset, users.c.key == bindparam("user"))
         edit.conn.execute(delete(users).where(*own), [{"user": key} for key in unlinked])
-        edit.record("users", unlinked)
+        edit.record_keys("users", unlinked)

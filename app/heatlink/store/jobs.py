@@ -28,12 +28,17 @@ JobRow = Row[*tuple[Any, ...]]
 MAX_CRASHES = 5
 IMPORT_QUEUE, AUTOMATIC_QUEUE = "import", "background"
 HOUR = 3600 * times.SECOND
+_CRASHED = problem_document(
+    500,
+    f"The job's process died {MAX_CRASHES} times in a row, most likely for lack of memory. "
+    "Give the worker more, or send less. Its log may have the cause.",
+)
 
 _DATASET_NAME = select(datasets.c.name).where(datasets.c.key == jobs.c.dataset).scalar_subquery()
 _VISIBLE = select(jobs, _DATASET_NAME.label("dataset_name")).where(jobs.c.status != "uploading")
-_IN_TURN = select(
-    *jobs.c["id", "kind", "dataset", "queue", "status", "attempt", "worker"]
-).order_by(jobs.c.created_at)
+_IN_TURN = select(*jobs.c["id", "kind", "dataset", "queue", "status", "attempt"]).order_by(
+    jobs.c.created_at
+)
 _IS_UNFINISHED = jobs.c.status.in_(UNFINISHED)
 IS_UNFINISHED_IMPORT = _IS_UNFINISHED & (jobs.c.queue == IMPORT_QUEUE)
 
@@ -177,26 +182,14 @@ def write(conn: Connection, id_: str, attempt: int, **values: Any) -> None:
         raise Superseded
 
 
-def requeue(conn: Connection, id_: str, attempt: int, crashed: bool) -> None:
-    """End an attempt. The job resumes, unless it has kept crashing."""
-    own = update(jobs).where(jobs.c.id == id_, _IS_UNFINISHED)
-    values = {
-        "status": "queued",
-        "attempt": attempt + 1,
-        "worker": None,
-        "crashes": jobs.c.crashes + int(crashed),
-    }
-    conn.execute(own.where(jobs.c.attempt == attempt).values(values))
-    error = problem_document(
-        500,
-        f"The job's process died {MAX_CRASHES} times in a row, most likely for lack of memory. "
-        "Give the worker more, or send less. Its log may have the cause.",
-    )
-    conn.execute(
-        own.where(jobs.c.crashes >= MAX_CRASHES).values(
-            status="failed", error=error, finished_at=times.now()
-        )
-    )
+def release(conn: Connection, crashed: bool, **equal: Any) -> None:
+    """End the attempts at the running jobs with these values. Each job is queued again under its
+    next attempt, unless it has kept crashing."""
+    values = {"attempt": jobs.c.attempt + 1, "crashes": jobs.c.crashes + int(crashed)}
+    running = update(jobs).filter_by(status="running", **equal)
+    if conn.execute(running.values(status="queued", worker=None, **values)).rowcount:
+        hopeless = update(jobs).where(jobs.c.status == "queued", jobs.c.crashes >= MAX_CRASHES)
+        conn.execute(hopeless.values(status="failed", error=_CRASHED, finished_at=times.now()))
 
 
 def beat(db: Database, worker: str) -> None:
@@ -212,25 +205,15 @@ def silent_workers(db: Database, seconds: float) -> Sequence[str]:
         return conn.scalars(select(workers.c.id).where(silence > int(seconds * times.SECOND))).all()
 
 
-def release(conn: Connection, worker: str, crashed: bool) -> None:
-    """Hand on a worker's jobs."""
-    held = select(jobs.c.id, jobs.c.attempt).where(
-        jobs.c.status == "running", jobs.c.worker == worker
-    )
-    for id_, attempt in conn.execute(held).all():
-        requeue(conn, id_, attempt, crashed)
-
-
 def mark_dead(db: Database, worker: str) -> None:
-    """Its row stays, so that the next sweep frees whatever else the queue had dealt it."""
+    """Hand on a worker's jobs. Its row stays until a sweep has freed what DBOS had dealt it."""
     with db.writing() as conn:
-        release(conn, worker, crashed=True)
+        db.dialect.end_sessions(conn, worker)  # it may only be frozen, and still hold locks
+        release(conn, crashed=True, worker=worker)
         conn.execute(update(workers).where(workers.c.id == worker).values(seen_at=0))
 
 
-def retire(db: Database, worker: str, crashed: bool) -> None:
+def forget(db: Database, worker: str) -> None:
     with db.writing() as conn:
-        if crashed:  # it may only be frozen, with locks on its jobs and their datasets
-            db.dialect.end_sessions(conn, worker)
-        release(conn, worker, crashed)
+        release(conn, crashed=False, worker=worker)
         conn.execute(delete(workers).where(workers.c.id == worker))

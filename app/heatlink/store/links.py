@@ -1,4 +1,4 @@
-"""The `links` table. In arrays a link is a row of (pair, first time, last time)."""
+"""The `links` table."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,80 +7,71 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from heatlink.arrays import Array
-from heatlink.graph.pairs import item_of, paired, user_of
+from heatlink.graph.links import NO_LINKS, Links, paired
 from heatlink.store import ids
+from heatlink.store.bulk import FIELDS
 from heatlink.store.datasets import DatasetRow
 from heatlink.store.dialect import Dialect
 from heatlink.store.log import Edit
 from heatlink.store.tables import items, links, users
 from heatlink.times import NO_TIME
 
-BOTH_TIMES = ("first_at", "last_at")
-AS_LOGGED = slice(None, None, 2)  # a link's pair and last time
-_NEVER = np.iinfo(np.int64).max
 
-
-def merge_repeats(rows: Array) -> Array:
-    """One row a pair, in order, with its earliest first and its latest last time."""
-    if (rows[1:, 0] > rows[:-1, 0]).all():
-        return rows
-    pairs, first, last = rows[np.argsort(rows[:, 0], kind="stable")].T
-    starts = np.flatnonzero(np.append(True, pairs[1:] != pairs[:-1]))
-    first = np.minimum.reduceat(np.where(first == NO_TIME, _NEVER, first), starts)
-    first[first == _NEVER] = NO_TIME
-    return np.column_stack((pairs[starts], first, np.maximum.reduceat(last, starts)))
-
-
-def add(edit: Edit, rows: Array, first_new_user: int = 1 << 30) -> Array:
+def add(edit: Edit, given: Links, first_new_user: int = 1 << 30) -> Array:
     """Store links, or widen their times, and return the pairs that are new.
 
     Users from the key `first_new_user` on are known to have no links yet.
     """
-    rows = merge_repeats(rows)
-    possible = rows[: rows[:, 0].searchsorted(paired(first_new_user, 0)), 0]
+    new = written = given = given.merged()
+    possible = given.pairs[: given.pairs.searchsorted(paired(first_new_user, 0))]
     stored = (
-        edit.dialect.find_links(edit.conn, edit.dataset, possible) if len(possible) else rows[:0]
+        edit.dialect.find_links(edit.conn, edit.dataset, possible) if len(possible) else NO_LINKS
     )
-    new = written = rows
     if len(stored):
-        stored = merge_repeats(stored)
-        places = rows[:, 0].searchsorted(stored[:, 0])
-        widened = merge_repeats(np.concatenate((stored, rows[places])))
-        differs = (widened != stored).any(axis=1)
-        new, stored, widened = np.delete(rows, places, axis=0), stored[differs], widened[differs]
-        written = np.concatenate((new, widened))
+        stored, is_new = stored.merged(), np.ones(len(given), bool)
+        is_new[given.pairs.searchsorted(stored.pairs)] = False
+        widened = Links.joined([stored, given[~is_new]]).merged()
+        differs = widened.differs_from(stored)
+        new, stored, widened = given[is_new], stored[differs], widened[differs]
+        written = Links.joined([new, widened])
         if len(stored):
-            edit.dialect.delete_links(edit.conn, edit.dataset, stored[:, 0])
-            edit.record("retimed", np.column_stack((stored[:, AS_LOGGED], widened[:, 2])))
+            edit.dialect.delete_links(edit.conn, edit.dataset, stored)
+            edit.record_links(replaced=stored, replacing=widened)
     insert(edit.dialect, edit.conn, edit.dataset, written)
-    edit.record("added", new[:, AS_LOGGED])
+    edit.record_links(added=new)
     edit.link_count += len(new)
-    return new[:, 0]
+    return new.pairs
 
 
-def insert(dialect: Dialect, conn: Connection, dataset: int, rows: Array) -> None:
-    untimed = rows[:, 2] == NO_TIME
-    for part in (rows[untimed, :1], rows[~untimed]):
+def insert(dialect: Dialect, conn: Connection, dataset: int, batch: Links) -> None:
+    """Links with no time go in apart, so that their times are NULL."""
+    is_timed = batch.last_at != NO_TIME
+    parts = (
+        [(batch, FIELDS)] if is_timed.all() else [(batch[is_timed], FIELDS), (batch[~is_timed], ())]
+    )
+    for part, fields in parts:
         if len(part):
-            columns = np.column_stack((user_of(part[:, 0]), item_of(part[:, 0]), part[:, 1:]))
-            dialect.insert_links(conn, dataset, columns)
+            columns = {"user_key": part.users, "item_key": part.items}
+            dialect.insert_links(
+                conn, dataset, columns | {name: getattr(part, name) for name in fields}
+            )
 
 
-def find(edit: Edit, pairs: Array) -> Array:
+def find(edit: Edit, pairs: Array) -> Links:
     return edit.dialect.find_links(edit.conn, edit.dataset, np.unique(pairs))
 
 
-def of_users(edit: Edit, keys: range) -> Array:
-    return edit.dialect.scan_links(edit.conn, edit.dataset, keys, BOTH_TIMES)
+def of_users(edit: Edit, keys: range) -> Links:
+    return edit.dialect.scan_links(edit.conn, edit.dataset, keys, FIELDS)
 
 
-def remove(edit: Edit, stored: Array) -> int:
+def remove(edit: Edit, stored: Links) -> int:
     """Delete links that were just read in this transaction, and return their number."""
     if len(stored):
-        edit.dialect.delete_links(edit.conn, edit.dataset, stored[:, 0])
-        edit.record("removed", stored[:, AS_LOGGED])
+        edit.dialect.delete_links(edit.conn, edit.dataset, stored)
+        edit.record_links(removed=stored)
         edit.link_count -= len(stored)
-        ids.delete_unlinked_users(edit, np.unique(user_of(stored[:, 0])).tolist())
+        ids.delete_unlinked_users(edit, np.unique(stored.users).tolist())
     return len(stored)
 
 
@@ -90,11 +81,11 @@ def user_ranges(user_keys: int, link_count: int, links_each: int) -> Iterator[ra
 
 
 def scan(
-    dialect: Dialect, conn: Connection, dataset: DatasetRow, columns: Sequence[str]
-) -> Iterator[Array]:
-    """Every link, as rows of the pair and then `columns`, some users at a time."""
+    dialect: Dialect, conn: Connection, dataset: DatasetRow, fields: Sequence[str] = FIELDS
+) -> Iterator[Links]:
+    """Every link, some users at a time."""
     for keys in user_ranges(dataset.user_keys, dataset.link_count, 250_000):
-        yield dialect.scan_links(conn, dataset.key, keys, columns)
+        yield dialect.scan_links(conn, dataset.key, keys, fields)
 
 
 def page_of_user(

@@ -1,45 +1,18 @@
 """The change log. Every change to a dataset is one transaction that appends one entry."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from heatlink import times
-from heatlink.arrays import Array
 from heatlink.errors import NotFound
+from heatlink.graph.links import NO_LINKS, Links
+from heatlink.store.change import Change
 from heatlink.store.database import Database
 from heatlink.store.tables import changes, datasets
-
-
-class Change(NamedTuple):
-    """What really changed, in the order in which it applies. A pair is `user << 32 | item`."""
-
-    removed: Array
-    """Rows of (pair, last time)."""
-    added: Array
-    """Rows of (pair, last time)."""
-    retimed: Array
-    """Rows of (pair, former last time, last time)."""
-    users: Array
-    """Keys whose row in `users` was made or deleted."""
-    items: Array
-    """Keys whose row in `items` was made, changed or deleted."""
-
-    @property
-    def gained(self) -> tuple[Array, Array]:
-        """Rows of (pair, last time) that hold from this change on."""
-        return self.added, self.retimed[:, ::2]
-
-    @property
-    def lost(self) -> tuple[Array, Array]:
-        """Rows of (pair, last time) that held until this change."""
-        return self.removed, self.retimed[:, :2]
-
-
-_SHAPES = [(-1, 2), (-1, 2), (-1, 3), (-1,), (-1,)]
 
 _LOCK = (
     select(*datasets.c["id", "version", "user_keys", "item_keys", "link_count", "settings"])
@@ -49,7 +22,7 @@ _LOCK = (
 _ADVANCE = update(datasets).where(datasets.c.key == bindparam("dataset"))
 _APPEND = insert(changes)
 _SINCE = (
-    select(*changes.c[("version", *Change._fields)])
+    select(*changes.c["version", "entry"])
     .where(changes.c.dataset == bindparam("dataset"), changes.c.version > bindparam("version"))
     .order_by(changes.c.version)
 )
@@ -69,16 +42,29 @@ class Edit:
         self.settings: dict[str, Any] = row.settings
         self.created: dict[str, dict[int, str]] = {"users": {}, "items": {}}
         """The ids that got their keys in this edit."""
-        self._entry: dict[str, bytes] = {}
+        self._gathered: dict[str, Any] = {}
         self._columns: dict[str, Any] = {}
         self.changed_at = 0
         self.sealed: Change | None = None
         """The entry that gave the dataset `version`, if this edit made it."""
 
-    def record(self, field: str, values: Any) -> None:
-        """Add to a field of the `Change`."""
-        if len(values):
-            self._entry[field] = self._entry.get(field, b"") + np.asarray(values, "<i8").tobytes()
+    @property
+    def user_keys(self) -> int:
+        return self.next_key["users"]
+
+    @property
+    def item_keys(self) -> int:
+        return self.next_key["items"]
+
+    def record_keys(self, table: str, keys: Sequence[int]) -> None:
+        if keys:
+            self._gathered[table] = np.append(self._gathered.get(table, NO_LINKS.pairs), keys)
+
+    def record_links(self, **fields: Links) -> None:
+        """Add to fields of the `Change`."""
+        for name, links in fields.items():
+            if len(links):
+                self._gathered[name] = Links.joined([self._gathered.get(name, NO_LINKS), links])
 
     def configure(self, settings: dict[str, Any]) -> None:
         if settings != self.settings:
@@ -86,16 +72,15 @@ class Edit:
 
     def seal(self) -> int:
         """Append what has been gathered, if anything, and return the version."""
-        if self._entry or self._columns:
+        if self._gathered or self._columns:
             self.version += 1
             place, at = {"dataset": self.dataset, "version": self.version}, times.now()
-            counts = {"user_keys": self.next_key["users"], "item_keys": self.next_key["items"]}
+            counts = {"user_keys": self.user_keys, "item_keys": self.item_keys}
             columns = place | counts | self._columns | {"link_count": self.link_count}
             self.conn.execute(_ADVANCE, columns | {"changed_at": at})
-            entry = {field: self._entry.get(field, b"") for field in Change._fields}
-            self.conn.execute(_APPEND, place | entry | {"at": at})
-            self.changed_at = at
-            self._entry, self._columns, self.sealed = {}, {}, _decoded(entry.values())
+            self.sealed, self.changed_at = Change(**self._gathered), at
+            self.conn.execute(_APPEND, place | {"entry": self.sealed.encoded(), "at": at})
+            self._gathered, self._columns = {}, {}
         return self.version
 
 
@@ -113,14 +98,7 @@ def changes_since(conn: Connection, dataset: int, version: int) -> list[Change] 
     rows = conn.execute(_SINCE, {"dataset": dataset, "version": version}).all()
     if not rows or rows[0].version != version + 1:
         return None
-    return [_decoded(row[1:]) for row in rows]
-
-
-def _decoded(fields: Iterable[bytes]) -> Change:
-    return Change._make(
-        np.frombuffer(data, "<i8").reshape(shape)
-        for data, shape in zip(fields, _SHAPES, strict=True)
-    )
+    return [Change.decoded(row.entry) for row in rows]
 
 
 def trim(db: Database, before: int) -> None:
@@ -136,7 +114,7 @@ def trim(db: Database, before: int) -> None:
 
 
 def _trimmable(db: Database, dataset: int, before: int) -> int | None:
-    size = func.length(changes.c.added) + func.length(changes.c.removed)
+    size = func.length(changes.c.entry)
     oldest = select(changes.c.version, changes.c.at, size).where(changes.c.dataset == dataset)
     last, total = None, 0
     with db.snapshot() as conn:

@@ -12,18 +12,11 @@ from sqlalchemy import URL, Connection, Table, create_engine, event, text
 from sqlalchemy.engine import ExceptionContext
 
 from heatlink.arrays import Array
-from heatlink.errors import Conflict, Invalid
+from heatlink.errors import Invalid
+from heatlink.graph.links import Links
 from heatlink.store import relocation
-from heatlink.store.dialect import (
-    MAX_CONNECTIONS,
-    PAIR,
-    SERVED,
-    Dialect,
-    as_json,
-    engine_options,
-    link_columns,
-    or_no_time,
-)
+from heatlink.store.bulk import FIELDS, PAIR, as_json, as_links, or_no_time
+from heatlink.store.dialect import Dialect, engine_options
 
 SCHEMA = "heatlink"
 # A process that froze in a write loses its locks after the first, and holds up another's write
@@ -53,10 +46,9 @@ class Postgres(Dialect):
             {"application_name": _session(owner)} if owner else {}
         )
         url = url.set(drivername="postgresql+psycopg", query=timeouts | dict(url.query) | fixed)
-        connections = connections or MAX_CONNECTIONS
         self.engine = create_engine(url, **engine_options(connections))
         # A write may need a second connection, to read the log.
-        self.writers = max(min(connections - 2, MAX_WRITERS), 1)
+        self.writers = max(min(connections - 2, MAX_WRITERS), 1) if connections else MAX_WRITERS
         event.listen(self.engine, "connect", self._configure)
         event.listen(self.engine, "handle_error", self._reconnect_if_read_only)
         self._name = secrets.token_hex(8)
@@ -142,12 +134,10 @@ class Postgres(Dialect):
             self._listen()
 
     @contextmanager
-    def unserved(self) -> Iterator[None]:
+    def unserved(self) -> Iterator[bool]:
         with self._connect_apart() as holder:
             [(is_free,)] = holder.execute(f"SELECT pg_try_advisory_lock({self.SERVED_LOCK})")
-            if not is_free:
-                raise Conflict(SERVED)
-            yield
+            yield is_free
 
     def wait_for_news(self, seconds: float) -> None:
         try:
@@ -176,13 +166,7 @@ class Postgres(Dialect):
         return psycopg.connect(**arguments, autocommit=True)
 
     def lookup(
-        self,
-        conn: Connection,
-        table: Table,
-        dataset: int,
-        by: str,
-        values: Sequence[Any],
-        columns: str,
+        self, conn: Connection, table: Table, dataset: int, by: str, values: Any, columns: str
     ) -> Sequence[Any]:
         value = "value" if by == "id" else "CAST(value AS integer)"
         sql = (
@@ -204,37 +188,38 @@ class Postgres(Dialect):
         "LIMIT 1) AS found"
     )
 
-    def _packed(self, conn: Connection, columns: Sequence[str], source: str, *values: Any) -> Array:
-        row = " || ".join(f"int8send({column})" for column in [PAIR, *or_no_time(columns)])
+    def _packed(self, conn: Connection, fields: Sequence[str], source: str, *values: Any) -> Links:
+        row = " || ".join(f"int8send({column})" for column in [PAIR, *or_no_time(fields)])
         data = conn.exec_driver_sql(f"SELECT string_agg({row}, '') FROM {source}", values).scalar()
-        return np.frombuffer(data or b"", ">i8").astype(np.int64).reshape(-1, len(columns) + 1)
+        rows = np.frombuffer(data or b"", ">i8").reshape(-1, len(fields) + 1)
+        pairs, *columns = rows.T.astype(np.int64, order="C")
+        return as_links(pairs, fields, columns)
 
-    def find_links(self, conn: Connection, dataset: int, pairs: Array) -> Array:
-        return self._packed(conn, ["first_at", "last_at"], self._MATCHES, _array(pairs), dataset)
+    def find_links(self, conn: Connection, dataset: int, pairs: Array) -> Links:
+        return self._packed(conn, FIELDS, self._MATCHES, _array(pairs), dataset)
 
     def scan_links(
-        self, conn: Connection, dataset: int, users: range, columns: Sequence[str]
-    ) -> Array:
+        self, conn: Connection, dataset: int, users: range, fields: Sequence[str]
+    ) -> Links:
         source = "links WHERE dataset = %s AND user_key >= %s AND user_key < %s"
-        return self._packed(conn, columns, source, dataset, users.start, users.stop)
+        return self._packed(conn, fields, source, dataset, users.start, users.stop)
 
-    def insert_links(self, conn: Connection, dataset: int, rows: Array) -> None:
+    def insert_links(self, conn: Connection, dataset: int, columns: dict[str, Array]) -> None:
         # COPY's binary form: a field count, then each field's length and big-endian value.
-        values = [dataset, *rows.T]
-        sizes = [4, 4, 4, 8, 8][: len(values)]
-        fields = [part for size in sizes for part in (">i4", f">i{size}")]
-        records = np.empty(len(rows), ",".join([">i2", *fields]))
+        values = [np.array(dataset, np.int32), *columns.values()]
+        fields = [part for value in values for part in (">i4", f">i{value.itemsize}")]
+        records = np.empty(len(values[1]), ",".join([">i2", *fields]))
         records["f0"] = len(values)
-        for position, (size, value) in enumerate(zip(sizes, values, strict=True)):
-            records[f"f{2 * position + 1}"], records[f"f{2 * position + 2}"] = size, value
-        sql = f"COPY links ({link_columns(rows)}) FROM STDIN (FORMAT binary)"
+        for position, value in enumerate(values):
+            records[f"f{2 * position + 1}"], records[f"f{2 * position + 2}"] = value.itemsize, value
+        sql = f"COPY links (dataset, {', '.join(columns)}) FROM STDIN (FORMAT binary)"
         cursor: Any = conn.connection.cursor()
         with cursor, cursor.copy(sql) as copy:
             copy.write(b"PGCOPY\n\xff\r\n\0" + bytes(8) + records.tobytes() + b"\xff\xff")
 
-    def delete_links(self, conn: Connection, dataset: int, pairs: Array) -> None:
+    def delete_links(self, conn: Connection, dataset: int, links: Links) -> None:
         sql = f"DELETE FROM links WHERE ctid = ANY(ARRAY(SELECT found.ctid FROM {self._MATCHES}))"
-        conn.exec_driver_sql(sql, (_array(pairs), dataset))
+        conn.exec_driver_sql(sql, (_array(links.pairs), dataset))
 
     def _stop_listening(self) -> None:
         if self._listener is not None:

@@ -14,19 +14,10 @@ import numpy as np
 from sqlalchemy import URL, Connection, Table, create_engine, event
 
 from heatlink.arrays import Array
-from heatlink.errors import Conflict
-from heatlink.graph.pairs import ends_of, paired
+from heatlink.graph.links import Links, paired
 from heatlink.settings import sqlite_url
-from heatlink.store.dialect import (
-    MAX_CONNECTIONS,
-    PAIR,
-    SERVED,
-    Dialect,
-    as_json,
-    engine_options,
-    link_columns,
-    or_no_time,
-)
+from heatlink.store.bulk import FIELDS, PAIR, as_json, as_links, or_no_time
+from heatlink.store.dialect import Dialect, engine_options
 
 
 class Sqlite(Dialect):
@@ -39,7 +30,7 @@ class Sqlite(Dialect):
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.path.touch(mode=0o600)
         arguments = {"isolation_level": None, "timeout": 30}
-        self.engine = create_engine(url, connect_args=arguments, **engine_options(MAX_CONNECTIONS))
+        self.engine = create_engine(url, connect_args=arguments, **engine_options())
         event.listen(self.engine, "connect", self._configure)
         self._mutex = threading.Lock()
         self._queue_file = Path(f"{self.path}-queue").open("ab")  # noqa: SIM115
@@ -92,34 +83,18 @@ class Sqlite(Dialect):
             conn.exec_driver_sql("BEGIN")
             yield conn
 
-    def serialize(self, conn: Connection) -> None:
-        """SQLite has one writer at a time."""
-
-    def resume_dataset_keys(self, conn: Connection) -> None:
-        """AUTOINCREMENT follows the highest key by itself."""
-
-    def prepare_schema(self, conn: Connection) -> None:
-        """The file is Heatlink's alone."""
-
-    def lift_timeouts(self, conn: Connection) -> None:
-        """An open transaction has none."""
-
-    def end_sessions(self, conn: Connection, owner: str) -> None:
-        """File locks go only with their process, which its supervisor kills."""
-
     def mark_served(self) -> None:
         fcntl.flock(self._served_file, fcntl.LOCK_SH)
 
     @contextmanager
-    def unserved(self) -> Iterator[None]:
-        try:
-            fcntl.flock(self._served_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Conflict(SERVED) from None
-        try:
-            yield
-        finally:
-            fcntl.flock(self._served_file, fcntl.LOCK_UN)
+    def unserved(self) -> Iterator[bool]:
+        with Path(self._served_file.name).open("ab") as holder:
+            try:
+                fcntl.flock(holder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                yield False
+            else:
+                yield True
 
     @contextmanager
     def queue_database(self) -> Iterator[dict[str, Any]]:
@@ -145,13 +120,7 @@ class Sqlite(Dialect):
         self._seen = max(self._seen, count)
 
     def lookup(
-        self,
-        conn: Connection,
-        table: Table,
-        dataset: int,
-        by: str,
-        values: Sequence[Any],
-        columns: str,
+        self, conn: Connection, table: Table, dataset: int, by: str, values: Any, columns: str
     ) -> Sequence[Any]:
         sql = (
             f"SELECT {columns} FROM (SELECT value FROM json_each(?)) AS wanted "
@@ -166,42 +135,42 @@ class Sqlite(Dialect):
         )
         conn.exec_driver_sql(sql, (dataset, as_json(ids)))
 
-    def find_links(self, conn: Connection, dataset: int, pairs: Array) -> Array:
+    def find_links(self, conn: Connection, dataset: int, pairs: Array) -> Links:
         sql = (
-            f"SELECT {_joined([PAIR, *or_no_time(['first_at', 'last_at'])])} FROM json_each(?) "
+            f"SELECT {_joined([PAIR, *or_no_time(FIELDS)])} FROM json_each(?) "
             "CROSS JOIN links ON dataset = ? AND user_key = value >> 32 "
             "AND item_key = value & 4294967295"
         )
-        return np.column_stack(_columns(conn, sql, as_json(pairs.tolist()), dataset))
+        found, *columns = _columns(conn, sql, as_json(pairs.tolist()), dataset)
+        return as_links(found, FIELDS, columns)
 
     def scan_links(
-        self, conn: Connection, dataset: int, users: range, columns: Sequence[str]
-    ) -> Array:
+        self, conn: Connection, dataset: int, users: range, fields: Sequence[str]
+    ) -> Links:
         """By user, since most of the time goes into writing numbers as text."""
-        names = ["user_key", "degree", "items", *columns]
+        names = ["user_key", "degree", "items", *fields]
         sql = (
             f"WITH by_user ({', '.join(names)}) AS (SELECT user_key, count(*), "
-            f"{_joined(['item_key', *or_no_time(columns)])} FROM links "
+            f"{_joined(['item_key', *or_no_time(fields)])} FROM links "
             "WHERE dataset = ? AND user_key >= ? AND user_key < ? GROUP BY user_key) "
             f"SELECT {_joined(names)} FROM by_user"
         )
-        keys, degrees, items, *rest = _columns(conn, sql, dataset, users.start, users.stop)
-        return np.column_stack((paired(np.repeat(keys, degrees), items), *rest))
+        keys, degrees, items, *columns = _columns(conn, sql, dataset, users.start, users.stop)
+        return as_links(paired(np.repeat(keys, degrees), items), fields, columns)
 
-    def insert_links(self, conn: Connection, dataset: int, rows: Array) -> None:
-        width = rows.shape[1]
-        one = f"({dataset:d}{', ?' * width})"
-        insert = f"INSERT INTO links ({link_columns(rows)}) VALUES "
+    def insert_links(self, conn: Connection, dataset: int, columns: dict[str, Array]) -> None:
+        rows, one = np.column_stack([*columns.values()]), f"({dataset:d}{', ?' * len(columns)})"
+        insert = f"INSERT INTO links (dataset, {', '.join(columns)}) VALUES "
         whole = len(rows) - len(rows) % self.ROWS_PER_INSERT
         for part, size in ((rows[:whole], self.ROWS_PER_INSERT), (rows[whole:], 1)):
             if len(part):
-                values = list(map(tuple, part.reshape(-1, size * width).tolist()))
+                values = list(map(tuple, part.reshape(-1, size * len(columns)).tolist()))
                 conn.exec_driver_sql(insert + ", ".join([one] * size), values)
 
-    def delete_links(self, conn: Connection, dataset: int, pairs: Array) -> None:
-        sql = "DELETE FROM links WHERE dataset = ? AND user_key = ? AND item_key = ?"
+    def delete_links(self, conn: Connection, dataset: int, links: Links) -> None:
+        sql = f"DELETE FROM links WHERE dataset = {dataset:d} AND user_key = ? AND item_key = ?"
         conn.exec_driver_sql(
-            sql, [(dataset, *link) for link in np.column_stack(ends_of(pairs)).tolist()]
+            sql, list(zip(links.users.tolist(), links.items.tolist(), strict=True))
         )
 
     def close(self) -> None:

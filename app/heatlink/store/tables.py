@@ -83,18 +83,14 @@ links = Table(
     sqlite_with_rowid=False,
 )
 
-# The change log. Each binary column is an array of little-endian int64; see `log.Change`.
+# The change log. `store.change` has the form of an entry.
 changes = Table(
     "changes",
     metadata,
     Column("dataset", Integer, primary_key=True),
     Column("version", BigInteger, primary_key=True),
     Column("at", BigInteger, nullable=False),
-    Column("removed", LargeBinary, nullable=False),
-    Column("added", LargeBinary, nullable=False),
-    Column("retimed", LargeBinary, nullable=False),
-    Column("users", LargeBinary, nullable=False),
-    Column("items", LargeBinary, nullable=False),
+    Column("entry", LargeBinary, nullable=False),
 )
 
 jobs = Table(

@@ -13,7 +13,7 @@ from heatlink.errors import Unavailable
 from heatlink.schemas.jobs import UNFINISHED
 from heatlink.store import jobs
 
-public = APIRouter(tags=["Operation"], responses=documented(403))
+public = APIRouter(tags=["Operation"], responses=documented([403]))
 router = new_router("Operation", "")
 
 
@@ -23,7 +23,7 @@ async def check_health() -> dict[str, str]:
     return {"status": "ok"}
 
 
-@public.get("/readyz", responses=documented(503))
+@public.get("/readyz", responses=documented([503]))
 async def check_readiness(request: Request) -> dict[str, str]:
     """200 once requests are served at full speed, and while the database can be followed."""
     service = request.state.service

@@ -9,6 +9,7 @@ from fastapi import Query
 from heatlink import times
 from heatlink.api.access import Role
 from heatlink.api.call import Call
+from heatlink.api.direct import new_direct_router
 from heatlink.api.routing import ItemId, Name, UserId, new_router, open_to
 from heatlink.datasets import browse, edits
 from heatlink.errors import Forbidden, Invalid
@@ -24,19 +25,15 @@ from heatlink.schemas.datasets import (
 )
 from heatlink.store import links
 
-router = new_router("Links")
+router, adding = new_router("Links"), new_direct_router("Links")
 
 CLOCK_SKEW = 300 * times.SECOND
 
 
-@router.post("/links", response_model=Added)
+@adding.post("/links", response_model=Added)
 @open_to(Role.USER)
 async def add_links(call: Call, dataset: Name, body: NewLinks) -> Any:
     """Add links, all or none. They count for every user as soon as this answers."""
-    return await store_links(call, dataset, body)
-
-
-async def store_links(call: Call, dataset: str, body: NewLinks) -> dict[str, int]:
     live = await call.dataset(dataset, *{link.user for link in body.links})
     now = times.now()
     rows = [

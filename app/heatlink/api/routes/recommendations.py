@@ -1,22 +1,22 @@
 """Lists for a user, a basket, a batch of users, an item, or everybody."""
 
 import io
-from collections.abc import Callable, Iterable
-from itertools import takewhile
 from typing import Annotated, Any
 
 import orjson
 from fastapi import Query, Response
 
-from heatlink.api.access import Caller, Role
+from heatlink.api.access import Role
 from heatlink.api.call import Call
+from heatlink.api.direct import new_direct_router
 from heatlink.api.files import chunked_response
-from heatlink.api.routing import ItemId, Name, UserId, json_response, new_router, open_to
-from heatlink.datasets.recommender import BASKET_SCORING, Recommender
+from heatlink.api.routing import ItemId, Name, UserId, new_router, open_to
+from heatlink.datasets.service import run_query
 from heatlink.datasets.state import State
-from heatlink.diffusion.chain import OverBudget
-from heatlink.diffusion.walk import UNLIMITED
 from heatlink.errors import TooLarge
+from heatlink.lists import pipeline, sources
+from heatlink.lists.answers import answers
+from heatlink.lists.plan import Plan
 from heatlink.schemas.recommendations import (
     Basket,
     Batch,
@@ -25,9 +25,11 @@ from heatlink.schemas.recommendations import (
     PopularOptions,
     Recommendations,
 )
+from heatlink.schemas.scoring import Algorithms
+from heatlink.scoring.algorithms import ALGORITHMS
+from heatlink.scoring.query import UNLIMITED
 
-router = new_router("Recommendations")
-Work = Callable[[State, int], dict[str, Any]]
+router, facts = new_direct_router("Recommendations"), new_router("Recommendations", "/v1")
 MAX_BATCH_BYTES = 64 << 20
 
 
@@ -35,20 +37,16 @@ MAX_BATCH_BYTES = 64 << 20
 @open_to(Role.USER)
 async def recommend(
     call: Call, dataset: Name, user: UserId, options: Annotated[Options, Query()]
-) -> Response:
+) -> Any:
     """A user's top items, from every link so far. An unknown user gets popular items."""
-    return await _answer(call, dataset, user, options, list_for_user(call.caller, user, options))
+    return await _one_list(call, dataset, options, user, None)
 
 
 @router.post("/recommendations", response_model=Recommendations)
 @open_to(Role.READ, Role.USER)
-async def recommend_for_basket(call: Call, dataset: Name, basket: Basket) -> Response:
+async def recommend_for_basket(call: Call, dataset: Name, basket: Basket) -> Any:
     """Top items for a basket or a visit, or for a user named in the body. Stores nothing."""
-    if basket.items is None:
-        work = list_for_user(call.caller, basket.user, basket)
-    else:
-        work = _list_for_items(call.caller, basket.items, basket.user, basket)
-    return await _answer(call, dataset, basket.user, basket, work)
+    return await _one_list(call, dataset, basket, basket.user, basket.items)
 
 
 @router.post("/recommendations/batch", response_model=BatchResults)
@@ -57,69 +55,65 @@ async def recommend_batch(call: Call, dataset: Name, batch: Batch) -> Response:
     """Many users' lists, all from one version."""
 
     def work(state: State, budget: int) -> Response:
-        if budget != UNLIMITED:
-            raise OverBudget
-        users = takewhile(lambda _: not call.has_hung_up(), batch.users)
-        return chunked_response(_batch_answer(Recommender(state, batch), users), "json", {})
+        """Encoded user by user, since the encoder holds the GIL."""
+        plan, body = Plan.of(state, batch), io.BytesIO()
+        body.write(orjson.dumps({**plan.stated, "results": []}).removesuffix(b"]}"))
+        for block in pipeline.blocks(plan, len(batch.users)):
+            users = [] if call.has_hung_up() else batch.users[block]
+            lists = answers(plan, sources.of_users(plan, users))
+            for position, (user, items) in enumerate(zip(users, lists, strict=True), block.start):
+                body.write(b"," * (position > 0) + orjson.dumps({"user": user, "items": items}))
+                if body.tell() > MAX_BATCH_BYTES:
+                    raise TooLarge(
+                        f"The answer would be over {MAX_BATCH_BYTES >> 20} MB. Split the batch, "
+                        "lower the limit, or drop with_attributes."
+                    )
+        body.write(b"]}")
+        return chunked_response(body, "json", {})
 
-    return await call.query(await call.dataset(dataset), batch.min_version, work)
+    await call.service.state(live := await call.dataset(dataset), batch.min_version)
+    return await call.compute(lambda: run_query(live, work, UNLIMITED))
 
 
 @router.get("/items/{item:id}/similar", response_model=Recommendations)
 @open_to(Role.USER)
 async def similar_items(
     call: Call, dataset: Name, item: ItemId, options: Annotated[Options, Query()]
-) -> Response:
+) -> Any:
     """The items that this one's users also have. The default is `bhc` at λ = 0.25."""
-    return await _answer(
-        call, dataset, None, options, _list_for_items(call.caller, [item], None, options)
-    )
+    return await _one_list(call, dataset, options, None, [item])
 
 
 @router.get("/popular", response_model=Recommendations)
 @open_to(Role.USER)
 async def popular_items(
     call: Call, dataset: Name, listing: Annotated[PopularOptions, Query()]
-) -> Response:
+) -> Any:
     """Items by their recent links, then by degree."""
-    options = Options.model_construct(**dict(listing), algorithm="popular")
-    return await _answer(call, dataset, None, options, list_for_user(call.caller, None, options))
+    options = Options.model_construct(
+        **{name: getattr(listing, name) for name in PopularOptions.model_fields},
+        algorithm="popular",
+    )
+    return await _one_list(call, dataset, options, None, None)
 
 
-def list_for_user(caller: Caller, user: str | None, options: Options) -> Work:
+@facts.get("/algorithms", response_model=Algorithms)
+async def list_algorithms() -> Any:
+    """Every algorithm, with its parameters' defaults."""
+    return {"algorithms": [{"name": name, **each._asdict()} for name, each in ALGORITHMS.items()]}
+
+
+async def _one_list(
+    call: Call, dataset: str, options: Options, user: str | None, basket: list[str] | None
+) -> dict[str, Any]:
     def work(state: State, budget: int) -> dict[str, Any]:
-        lists = Recommender(state, options, names_hidden=caller.role is not Role.USER)
-        return {"items": lists.for_user(user, budget), **lists.stated}
+        plan = Plan.of(state, options, for_basket=basket is not None)
+        queries = (
+            sources.of_users(plan, [user])
+            if basket is None
+            else sources.of_basket(plan, basket, user)
+        )
+        [items] = answers(plan, queries, budget, names_hidden=call.caller.role is not Role.USER)
+        return {"items": items, **plan.stated}
 
-    return work
-
-
-def _list_for_items(caller: Caller, items: list[str], user: str | None, options: Options) -> Work:
-    def work(state: State, budget: int) -> dict[str, Any]:
-        lists = Recommender(state, options, BASKET_SCORING, caller.role is not Role.USER)
-        return {"items": lists.for_items(items, user, budget), **lists.stated}
-
-    return work
-
-
-def _batch_answer(lists: Recommender, users: Iterable[str]) -> io.BytesIO:
-    """Encoded user by user, since the encoder holds the GIL."""
-    body = io.BytesIO()
-    body.write(orjson.dumps({**lists.stated, "results": []}).removesuffix(b"]}"))
-    for position, user in enumerate(users):
-        body.write(b"," if position else b"")
-        body.write(orjson.dumps({"user": user, "items": lists.for_user(user)}))
-        if body.tell() > MAX_BATCH_BYTES:
-            raise TooLarge(
-                f"The answer would be over {MAX_BATCH_BYTES >> 20} MB. Split the batch, lower the "
-                "limit, or drop with_attributes."
-            )
-    body.write(b"]}")
-    return body
-
-
-async def _answer(
-    call: Call, name: str, user: str | None, options: Options, work: Work
-) -> Response:
-    live = await call.dataset(name, user)
-    return json_response(await call.query(live, options.min_version, work))
+    return await call.query(await call.dataset(dataset, user), options.min_version, work)

@@ -25,6 +25,7 @@ from heatlink.schemas.recommendations import Options
 
 router = new_router("Submitting jobs", "")
 _ACCEPTED: dict[str, Any] = {"status_code": 202, "response_model": Job}
+_FILE: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": BINARY}}}
 Key = Annotated[
     str | None, Header(alias="Idempotency-Key", max_length=200, description="Makes a retry safe.")
 ]
@@ -40,69 +41,49 @@ class FactorizationForm(FileFactorization):
 
 @router.post(f"{DATASET}/imports", max_body_size=MAX_TABLE_BYTES, **_ACCEPTED)
 async def import_file(
-    call: Call,
-    dataset: Name,
-    form: Annotated[ImportForm, File()],
-    response: Response,
-    key: Key = None,
+    call: Call, dataset: Name, form: Annotated[ImportForm, File()], key: Key = None
 ) -> Any:
     """Import links or items from CSV, TSV, `::` or pipe files, JSON Lines, Parquet or xlsx."""
     live = await call.dataset(dataset)
-    return await _accept(
-        call, response, Submission("import", live.key, _given(form), form.file.file, key)
-    )
+    return await _accept(call, Submission("import", live.key, _given(form), form.file.file, key))
 
 
 @router.post("/v1/factorizations", max_body_size=MAX_MATRIX_BYTES, **_ACCEPTED)
 async def factorize_file(
-    call: Call, form: Annotated[FactorizationForm, File()], response: Response, key: Key = None
+    call: Call, form: Annotated[FactorizationForm, File()], key: Key = None
 ) -> Any:
     """Find the Boolean factors of an uploaded binary matrix."""
     options = _given(form) | {"suffixes": Path(form.file.filename or "").suffixes[-2:]}
-    return await _accept(
-        call, response, Submission("factorization", None, options, form.file.file, key)
-    )
+    return await _accept(call, Submission("factorization", None, options, form.file.file, key))
 
 
 @router.post(f"{DATASET}/factorizations", **_ACCEPTED)
 async def factorize_dataset(
-    call: Call,
-    dataset: Name,
-    response: Response,
-    options: FactorizationOptions | None = None,
-    key: Key = None,
+    call: Call, dataset: Name, options: FactorizationOptions | None = None, key: Key = None
 ) -> Any:
     """Find taste groups: the Boolean factors of the dataset's own links."""
-    return await _accept_for(call, response, "factorization", dataset, options, key)
+    return await _accept_for(call, "factorization", dataset, options, key)
 
 
 @router.post(f"{DATASET}/evaluations", **_ACCEPTED)
 async def evaluate(
-    call: Call,
-    dataset: Name,
-    response: Response,
-    options: EvaluationOptions | None = None,
-    key: Key = None,
+    call: Call, dataset: Name, options: EvaluationOptions | None = None, key: Key = None
 ) -> Any:
     """Measure candidates' accuracy, popularity and diversity on held-out links."""
-    return await _accept_for(call, response, "evaluation", dataset, options, key)
+    return await _accept_for(call, "evaluation", dataset, options, key)
 
 
 @router.post(f"{DATASET}/tunings", **_ACCEPTED)
 async def tune(
-    call: Call,
-    dataset: Name,
-    response: Response,
-    options: TuningOptions | None = None,
-    key: Key = None,
+    call: Call, dataset: Name, options: TuningOptions | None = None, key: Key = None
 ) -> Any:
     """Find an algorithm's best parameters, and adopt them if asked."""
-    return await _accept_for(call, response, "tuning", dataset, options, key)
+    return await _accept_for(call, "tuning", dataset, options, key)
 
 
 @router.post(f"{DATASET}/recommendation-exports", **_ACCEPTED)
 async def export_recommendations(
-    call: Call, dataset: Name, response: Response, options: Options | None = None, key: Key = None
+    call: Call, dataset: Name, options: Options | None = None, key: Key = None
 ) -> Any:
     """Every user's list. Fetch the result as CSV or Parquet."""
     if options and (options.explain or options.with_attributes):
@@ -111,15 +92,10 @@ async def export_recommendations(
         )
     if options and options.min_version:
         await call.state_of(dataset, options.min_version)
-    return await _accept_for(call, response, "recommendation_export", dataset, options, key)
+    return await _accept_for(call, "recommendation_export", dataset, options, key)
 
 
-@router.get(
-    f"{DATASET}/export",
-    tags=["Datasets"],
-    response_class=Response,
-    responses={200: {"content": BINARY}},
-)
+@router.get(f"{DATASET}/export", tags=["Datasets"], **_FILE)
 async def export_table(
     call: Call, dataset: Name, wanted: Annotated[TableExport, Query()]
 ) -> Response:
@@ -134,29 +110,23 @@ async def export_table(
 
 
 def _given(options: BaseModel | None) -> dict[str, Any]:
-    return (
-        options.model_dump(mode="json", exclude={"file"}, exclude_defaults=True) if options else {}
-    )
+    if options is None:
+        return {}
+    return options.model_dump(mode="json", exclude={"file"}, exclude_defaults=True)
 
 
 async def _accept_for(
-    call: Call,
-    response: Response,
-    kind: Kind,
-    dataset: str,
-    options: BaseModel | None,
-    key: str | None,
+    call: Call, kind: Kind, dataset: str, options: BaseModel | None, key: str | None
 ) -> Any:
     live, given = await call.dataset(dataset), _given(options)
     if isinstance(options, SplitOptions) and options.probe_dataset:
         given["probe_key"] = (await call.dataset(options.probe_dataset)).key
-    return await _accept(call, response, Submission(kind, live.key, given, None, key))
+    return await _accept(call, Submission(kind, live.key, given, None, key))
 
 
-async def _accept(call: Call, response: Response, submission: Submission) -> Any:
-    service = call.service
-    job = await service.blocking.run(
-        lambda: submit(service.db, submission, service.settings.max_queued_jobs)
-    )
-    response.headers["Location"] = f"{call.scope['root_path']}/v1/jobs/{job.id}"
-    return await shown(call, job)
+async def _accept(call: Call, submission: Submission) -> Any:
+    db, most = call.service.db, call.service.settings.max_queued_jobs
+    job = await call.service.blocking.run(lambda: submit(db, submission, most))
+    headers = {"Location": f"{call.scope['root_path']}/v1/jobs/{job.id}"}
+    body = Job.model_validate(await shown(call, job)).model_dump_json()
+    return Response(body, 202, headers, "application/json")

@@ -5,19 +5,22 @@ import { Alert, Card, Empty, Field, Heading, Running, Select, Table, count, fiel
 import { html } from "../vendor/preact-htm.js";
 
 const LAMBDAS = Array.from({ length: 21 }, (_, step) => step / 20);
-const RIVALS = [
-  {}, // the dataset's defaults
-  ...["mass", "heat", "hybrid", "heter_nbi", "whc", "ho_cf", "popular"].map((algorithm) => ({ algorithm })),
-  { algorithm: "popular", recent: true },
-];
+// The dataset's defaults, then every other algorithm with its own, then the trending list.
+async function rivals() {
+  const { algorithms } = await get("algorithms");
+  const others = algorithms.filter(({ name }) => name !== "bhc").map(({ name }) => ({ algorithm: name }));
+  return [{}, ...others, { algorithm: "popular", recent: true }];
+}
 
 export function Evaluate({ name }) {
   const run = useJob();
   const start = (event) => {
     event.preventDefault();
     const { split, limit } = fieldsOf(event.target);
-    const candidates = [...LAMBDAS.map((lambda) => ({ lambda })), ...RIVALS];
-    run.start(call("POST", inDataset(name, "evaluations"), { json: { candidates, split: split || null, limit: Number(limit) } }));
+    run.start(rivals().then((others) => {
+      const candidates = [...LAMBDAS.map((lambda) => ({ lambda })), ...others];
+      return call("POST", inDataset(name, "evaluations"), { json: { candidates, split: split || null, limit: Number(limit) } });
+    }));
   };
   return html`
     <${Heading} title="Evaluate" hint="Hold out a tenth of the links, and see which scoring finds them again.">

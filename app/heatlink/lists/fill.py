@@ -1,0 +1,63 @@
+"""Topping up short lists with popular items."""
+
+from heatlink.arrays import Array, kernel
+from heatlink.graph.adjacency import NO_KEYS
+from heatlink.graph.leaders import popularity
+from heatlink.graph.rows import Rows
+from heatlink.lists.plan import Plan
+from heatlink.scoring.formula import BY_RECENT, Formula
+from heatlink.scoring.query import scratch_for
+from heatlink.scoring.top import NO_ITEM, Queries, sharing_a_walk, top
+
+RECENTLY_POPULAR = sharing_a_walk(Formula(kind=BY_RECENT))
+EVERYBODY = Queries(Rows.single(NO_KEYS), Rows.single(NO_KEYS))
+"""For the `popular` algorithm, a query over the whole catalogue."""
+
+
+def fill(plan: Plan, queries: Queries, lists: Array, budget: int) -> None:
+    """Put items in the places of `lists` that hold none."""
+    needed, kept = plan.task.count + int(queries.left_out.degrees.max()), plan.popular
+    if kept is None or kept[0] < needed:
+        plan.popular = kept = needed, _popular(plan, needed, budget)
+    _top_up(lists, queries.left_out, kept[1][0], scratch_for(plan.view.graph).heat)
+
+
+def _popular(plan: Plan, count: int, budget: int) -> Array:
+    """One list of the first eligible items for all formulas, or one for each."""
+    view, leaders, formulas = plan.view, plan.state.leaders, plan.task.formulas
+    is_usual = len(formulas.trends) == 1 and formulas.first == RECENTLY_POPULAR.first
+    if is_usual or formulas.first.is_personal:
+        formulas = RECENTLY_POPULAR
+    task = plan.task._replace(formulas=formulas, count=count)
+    if formulas is RECENTLY_POPULAR and len(leaders.items) >= count:
+        lists = top(view, EVERYBODY._replace(sources=Rows.single(leaders.items)), task, budget)
+        least = popularity(view.recent, view.graph.items.degrees, lists.items[0, 0, -1:])
+        if not lists.any_short and least[0] > leaders.floor:
+            return lists.items
+    return top(view, EVERYBODY, task, budget).items
+
+
+@kernel
+def _top_up(lists: Array, left_out: Rows, popular: Array, is_taken: Array) -> None:
+    """`is_taken` is zeros by item, and is left so."""
+    for row in range(len(lists)):
+        start, places = left_out.spans[row, 0], lists.shape[2]
+        linked = left_out.cells[start : start + left_out.spans[row, 1]]
+        if not places or lists[row, 0, -1] != NO_ITEM:  # a row's lists are all equally long
+            continue
+        for item in linked:
+            is_taken[item] = 1
+        for formula in range(lists.shape[1]):
+            items, found = lists[row, formula], 0
+            while found < places and items[found] != NO_ITEM:
+                is_taken[items[found]], found = 1, found + 1
+            place = found
+            for item in popular[formula % len(popular)]:
+                if place == places or item == NO_ITEM:
+                    break
+                if not is_taken[item]:
+                    items[place], place = item, place + 1
+            for item in items[:found]:
+                is_taken[item] = 0
+        for item in linked:
+            is_taken[item] = 0

@@ -1,0 +1,37 @@
+"""A request's options, resolved once against one version of a dataset."""
+
+from typing import Any
+
+from heatlink.arrays import Array
+from heatlink.datasets.state import State
+from heatlink.lists.eligibility import eligible_for
+from heatlink.schemas.recommendations import Options
+from heatlink.scoring.algorithms import Parameters, formula_of
+from heatlink.scoring.top import Task, sharing_a_walk
+
+# A single source item is noisy, so similar items and baskets lean further towards popular items.
+BASKET_DEFAULTS = {"algorithm": "bhc", "lambda": 0.25}
+
+
+class Plan:
+    """Serves any number of lists, in any number of threads, while the engine's gate is held."""
+
+    def __init__(self, state: State, options: Options, *scorings: Parameters) -> None:
+        """Each query gets a list under each of the `scorings`, which must share a walk."""
+        self.state, self.options, self.scorings = state, options, scorings
+        self.view = state.view()
+        formulas = sharing_a_walk(*map(formula_of, scorings))
+        self.task = Task(formulas, eligible_for(state, options), options.offset + options.limit)
+        self.popular: tuple[int, Array] | None = None
+        """How many popular items the fill has asked for so far, and those that it got."""
+
+    @classmethod
+    def of(cls, state: State, options: Options, for_basket: bool = False) -> "Plan":
+        defaults = BASKET_DEFAULTS if for_basket else state.settings["defaults"]
+        return cls(state, options, options.resolved if options.given else defaults)
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """What an answer says besides its items."""
+        scoring, version = self.scorings[0], self.state.version
+        return {"algorithm": None, "lambda": None, **scoring, "version": version}

@@ -1,0 +1,34 @@
+"""Compiling every kernel of the pipeline before a request needs it."""
+
+import numpy as np
+
+from heatlink.datasets.catalogue import Catalogue
+from heatlink.datasets.state import NEW_SETTINGS, State, built
+from heatlink.graph.links import Links, paired
+from heatlink.lists import sources
+from heatlink.lists.answers import answers
+from heatlink.lists.plan import Plan
+from heatlink.schemas.recommendations import Options
+
+SIZE = 40  # enough for the recent links to be only some of them
+
+
+def toy_dataset() -> tuple[State, Links]:
+    """A dataset in which everybody has every item but the last link; and all those links."""
+    links = Links.of(paired(*np.indices((SIZE, SIZE))).ravel(), np.zeros(SIZE * SIZE, np.int64))
+    catalogue = Catalogue.of(SIZE, {key: str(key) for key in range(SIZE)}, {})
+    return built([links[:-1]], len(links) - 1, SIZE, catalogue, NEW_SETTINGS), links
+
+
+def compile_kernels() -> None:
+    """Run each kernel on a toy graph. Later starts load the machine code from Numba's cache."""
+    state, links = toy_dataset()
+    engine, link, budget = state.engine, links[:1], 1 << 20
+    engine.settle(budget)
+    engine.remove(link.users, link.items)
+    engine.add((SIZE, SIZE), link.users, link.items)
+    engine.graph.compact()
+    engine.settle(budget)
+    plan = Plan.of(state, Options(explain=True))
+    list(answers(plan, sources.of_basket(plan, ["0"], None)))
+    list(answers(plan, sources.of_user_keys(plan, np.arange(2))))

@@ -1,0 +1,1 @@
+"""The algorithms, and the kernels that find the best items for weighted source items."""

@@ -1,0 +1,84 @@
+"""Which source items gave a listed item its heat.
+
+Where the formula has a second order, the shares are those of its first pass.
+"""
+
+import numpy as np
+
+from heatlink.arrays import Array, kernel, with_fixed_types
+from heatlink.scoring import rowcache
+from heatlink.scoring.intrinsics import borrowed
+from heatlink.scoring.pairs import GROUP, walk_pairs
+from heatlink.scoring.query import UNLIMITED, Query, Sources
+from heatlink.scoring.top import Inputs, OverBudget, Queries, Task, View, query_at
+from heatlink.scoring.walk import degree_sum, row_of
+
+REASONS = 3
+
+
+def reasons(
+    view: View, queries: Queries, task: Task, row: int, listed: Array, budget: int = UNLIMITED
+) -> tuple[Array, Array]:
+    """For each item listed for one query: its strongest sources, and their shares or else 0."""
+    because, shares, is_finished = _run(Inputs.of(view), queries, task, row, listed, budget)
+    if not is_finished:
+        raise OverBudget
+    return because, shares
+
+
+@kernel
+def _explain(
+    inputs: Inputs, queries: Queries, task: Task, row: int, listed: Array, budget: int
+) -> tuple[Array, Array, bool]:
+    inputs, queries, task = borrowed((inputs, queries, task))
+    query, cache = query_at(inputs, queries, row, task), inputs.cache
+    sources, warmth = query.sources, query.scratch.warmth
+    because, shares = np.zeros((len(listed), REASONS), np.int64), np.zeros((len(listed), REASONS))
+    is_source_known = rowcache.knows_pairs_of(cache, query, sources.items)
+    if _cost(query, is_source_known, listed, rowcache.pairs_cost(cache)) > budget:
+        return because, shares, False
+    warming = len(sources.items) if query.formula.sharpness != 1 else 0
+    for position in range(warming):
+        for user in row_of(query.items, sources.items[position]):
+            warmth[user] += sources.weights[position]
+    for first in range(0, len(listed), GROUP):
+        group = listed[first : first + GROUP]
+        is_known, parts = rowcache.read_pairs(cache, query, group)
+        if not is_known.all() and not is_source_known.all():
+            walk_pairs(query, group, is_known, is_source_known, parts)
+        for place in range(len(group)):
+            _strongest(parts[place], sources, because[first + place], shares[first + place])
+    for source in sources.items[:warming]:
+        for user in row_of(query.items, source):
+            warmth[user] = 0
+    return because, shares, True
+
+
+@kernel
+def _cost(query: Query, is_source_known: Array, listed: Array, each_group: int) -> int:
+    """Roughly, in links that a walk would visit in the same time."""
+    sources = query.sources.items
+    for position, source in enumerate(sources):
+        each_group += 0 if is_source_known[position] else 4 * int(query.items.spans[source, 1])
+    tagging = 0 if is_source_known.all() else 2 * degree_sum(query.items, listed)
+    return int(-(-len(listed) // GROUP) * each_group + tagging + 8 * len(listed) * len(sources))
+
+
+@kernel
+def _strongest(parts: Array, sources: Sources, because: Array, shares: Array) -> None:
+    total = 0.0
+    for position in range(len(parts)):
+        parts[position] *= sources.weights[position]
+        total += parts[position]
+    for position, part in enumerate(parts):
+        if part > 0 and part >= (shares[-1] - 1e-6) * total:
+            # Rounded, so that the order of the sums cannot reorder equal parts.
+            share = max(np.rint(part / total * 1e6), 1.0) / 1e6
+            item = np.int64(sources.items[position])
+            for place in range(REASONS):
+                if (share, -item) > (shares[place], -because[place]):
+                    share, shares[place] = shares[place], share
+                    item, because[place] = because[place], item
+
+
+_run = with_fixed_types(_explain)

@@ -1,0 +1,37 @@
+"""The one formula behind every algorithm.
+
+With `a[l,α]` 1 where user l is linked to item α, k a node's degree, and w a source item's weight:
+
+    warmth[l] = k_l^-user_exponent · Σ_β a[l,β] · w_β · k_β^-source_exponent
+    heat[α]   = Σ_l a[l,α] · warmth[l]^sharpness
+    score[α]  = heat[α] · k_α^-item_exponent · ((recent links + 0.1) / (k_α + 5))^trend
+
+Calling one pass without the trend W, a second order makes it W(w) + second_order · W(W(w)).
+"""
+
+from typing import NamedTuple
+
+RECENT_PRIOR, DEGREE_PRIOR = 0.1, 5.0
+
+# Where an item's heat comes from. The last two are the same for everybody.
+DIFFUSION, BY_DEGREE, BY_RECENT = 0, 1, 2
+
+
+class Formula(NamedTuple):
+    item_exponent: float = 0.0
+    user_exponent: float = 1.0
+    source_exponent: float = 0.0
+    sharpness: float = 1.0
+    second_order: float = 0.0
+    trend: float = 0.0
+    kind: int = DIFFUSION
+
+    @property
+    def walk(self) -> "Formula":
+        """The part that decides the heat. Formulas that share it can share one walk."""
+        item_exponent = self.item_exponent if self.second_order else 0.0
+        return self._replace(item_exponent=item_exponent, trend=0.0)
+
+    @property
+    def is_personal(self) -> bool:
+        return self.kind not in (BY_DEGREE, BY_RECENT)

@@ -1,0 +1,148 @@
+"""A graph together with its cached rows, and the background work that keeps both in shape."""
+
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from heatlink.arrays import Array, cores
+from heatlink.graph.adjacency import Graph, Snapshot
+from heatlink.scoring.rowcache.cache import RowCache, RowPlan
+from heatlink.scoring.rowcache.gate import Gate
+from heatlink.scoring.rowcache.layout import NO_CACHE, Cached
+
+# Past this many changed users, correcting each query costs more than building the rows anew.
+MAX_STALE_USERS = 5000
+# Rows built in the middle of an import would be dropped by its next step.
+QUIET_SECONDS = 0.5
+BUILD_STEP_SECONDS, FOLD_SECONDS = 0.02, 0.002
+
+
+class Engine:
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self._all_exact = graph, False
+        self.gate = Gate()
+        self.cache: RowCache | None = None
+        self.wanted_bytes = 0
+        """What the rows would take if memory were free, as of the last plan."""
+        self._plan: RowPlan | None = None
+        self._dropped_at = -math.inf
+
+    def cached(self, snapshot: Snapshot) -> Cached:
+        """The cached rows as of `snapshot`. Hold the gate while they are in use."""
+        cache = self.cache
+        return NO_CACHE if cache is None else cache.view(snapshot)
+
+    def add(self, shape: tuple[int, int], users: Array, items: Array) -> None:
+        with self.graph.lock:
+            self._note(users, shape[1])
+            self.graph.add(shape, users, items)
+
+    def remove(self, users: Array, items: Array) -> None:
+        with self.graph.lock:
+            self._note(users, 0)
+            self.graph.remove(users, items)
+
+    def _note(self, users: Array, item_count: int) -> None:
+        cache, snapshot = self.cache, self.graph.snapshot
+        if cache is not None and item_count <= cache.width and len(users) <= 2 * MAX_STALE_USERS:
+            cache.note(snapshot, users.tolist())
+            backlog = cache.stale_links + len(users)
+            if len(cache.stale) <= MAX_STALE_USERS and backlog <= snapshot.links // 2 + 1000:
+                return
+        if cache is not None or len(users) > MAX_STALE_USERS:
+            self.cache, self._dropped_at = None, time.monotonic()
+
+    @property
+    def cached_bytes(self) -> int:
+        cache = self.cache
+        return cache.nbytes if cache else 0
+
+    @property
+    def is_warm(self) -> bool:
+        cache = self.cache
+        return cache is not None and cache.is_built
+
+    def maintain(self, budget: int, hurry: bool = False) -> bool:
+        """Do one short piece of upkeep, with `budget` bytes for rows. False if none was due.
+
+        One thread calls this, beside any number of readers and the writer.
+        """
+        cache = self.cache
+        if self.graph.is_fragmented:
+            self.graph.compact()
+        elif cache is None:
+            if not hurry and time.monotonic() < self._dropped_at + QUIET_SECONDS:
+                return False
+            self._replan(budget)
+        elif self._is_misplanned(cache, budget):
+            self.cache = None
+        elif cache.fold or cache.stale:
+            self._fold(cache)
+        elif not cache.is_built:
+            self._build(cache, hurry)
+        else:
+            return False
+        return True
+
+    def settle(self, budget: int, for_all_heat: bool = False) -> None:
+        """Do all the upkeep now, building rows on every core.
+
+        Callers that need every item's heat have no use for bounds, and get exact rows only.
+        """
+        self._all_exact = for_all_heat
+        while self.maintain(budget, hurry=True):
+            pass
+
+    def _build(self, cache: RowCache, hurry: bool) -> None:
+        with self.graph.lock:
+            if cache.stale or self.cache is not cache:
+                return
+            graph = self.graph.snapshot
+        if hurry:
+            slots = iter(cache.unbuilt().tolist())
+            with ThreadPoolExecutor(cores()) as pool:
+                list(pool.map(lambda _: cache.build(graph, slots, math.inf), range(cores())))
+        else:
+            cache.build(graph, cache.unbuilt(), BUILD_STEP_SECONDS)
+        cache.publish()
+
+    def _replan(self, budget: int) -> None:
+        """In two steps, so that the caller can set the budget by what the plan wants."""
+        plan, self._plan = self._plan, None
+        if plan is None:
+            self._plan = RowPlan.of(self.graph.snapshot, self._all_exact)
+            self.wanted_bytes = self._plan.wanted_bytes
+        else:
+            with self.graph.lock:
+                if len(self.graph.snapshot.items.spans) <= len(plan.items):
+                    self.cache = RowCache(self.graph.snapshot, plan, budget)
+
+    def _is_misplanned(self, cache: RowCache, budget: int) -> bool:
+        grown = self.graph.snapshot.links > 1.5 * cache.planned_links + 1000
+        cramped = min(budget, self.wanted_bytes) > 2 * cache.budget
+        return grown or cramped or cache.nbytes > budget
+
+    def _fold(self, cache: RowCache) -> None:
+        """Fold for a moment. Queries wait meanwhile, so this never waits for a write."""
+        with self.gate:
+            began = time.monotonic()
+            while cache.fold or self._begin_fold(cache):
+                cache.fold_some(self.graph.snapshot)
+                if time.monotonic() > began + FOLD_SECONDS:
+                    break
+            spent, is_in_the_way = time.monotonic() - began, self.gate.has_readers
+        if spent > FOLD_SECONDS:
+            time.sleep(spent if is_in_the_way else 0)  # queries get at least half the time
+            return
+        with self.graph.lock:  # if a write was in the way, try again only after it
+            pass
+
+    def _begin_fold(self, cache: RowCache) -> bool:
+        if not cache.stale or not self.graph.lock.acquire(blocking=False):
+            return False
+        try:
+            if self.cache is cache:
+                cache.begin_fold(self.graph.snapshot)
+            return self.cache is cache
+        finally:
+            self.graph.lock.release()

@@ -1,0 +1,176 @@
+"""From weighted sources to the exact top of each list: `reference.py`, tuned.
+
+One call serves any number of queries, each under any number of formulas that share a walk. A
+request is one of each, an export many queries, and a tuning many formulas.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from heatlink.arrays import Array, kernel, with_fixed_types
+from heatlink.graph.adjacency import Snapshot
+from heatlink.graph.rows import Rows
+from heatlink.scoring import rowcache, selection, walk
+from heatlink.scoring.formula import DIFFUSION, Formula
+from heatlink.scoring.intrinsics import borrowed
+from heatlink.scoring.query import UNLIMITED, Eligible, Query, Scratch, Sources, scratch_for
+from heatlink.scoring.selection import Scaling
+from heatlink.scoring.walk import EVERY_ITEM, OVER_BUDGET
+
+NO_ITEM = -1
+NO_VALUES = np.zeros(0)
+
+
+class OverBudget(Exception):
+    """The query needs more work than its caller allowed."""
+
+
+class View(NamedTuple):
+    """One version of everything that scores depend on."""
+
+    graph: Snapshot
+    recent: Array
+    cached: rowcache.Cached = rowcache.NO_CACHE
+
+
+class Queries(NamedTuple):
+    """A row for each list to make."""
+
+    sources: Rows
+    left_out: Rows
+    weights: Array = NO_VALUES
+    """One for each of `sources.cells`; with none, all are 1."""
+
+
+class Formulas(NamedTuple):
+    """Formulas that share a walk, and so differ at most in how they turn heat into a score."""
+
+    first: Formula
+    item_exponents: Array
+    trends: Array
+
+
+@lru_cache(maxsize=4096)
+def sharing_a_walk(*formulas: Formula) -> Formulas:
+    exponents = np.array([formula.item_exponent for formula in formulas])
+    return Formulas(formulas[0], exponents, np.array([formula.trend for formula in formulas]))
+
+
+class Task(NamedTuple):
+    """What all the queries of one call have in common."""
+
+    formulas: Formulas
+    eligible: Eligible
+    count: int  # type: ignore[assignment]
+
+
+class Lists(NamedTuple):
+    items: Array
+    """Queries × formulas × places, padded with NO_ITEM."""
+    scores: Array
+    """Positive where an item was found by its heat, and otherwise 0."""
+    any_short: bool
+    heated: Array
+    """Where the heat was asked for: the items that have some."""
+
+
+class Inputs(NamedTuple):
+    """A view, with this thread's working space."""
+
+    users: Rows
+    items: Rows
+    recent: Array
+    scratch: Scratch
+    cache: rowcache.Reader
+
+    @classmethod
+    def of(cls, view: View, formulas: int = 1) -> Inputs:
+        graph, reader = view.graph, rowcache.reader_for(view.cached)
+        return cls(graph.users, graph.items, view.recent, scratch_for(graph, formulas), reader)
+
+
+def top(
+    view: View, queries: Queries, task: Task, budget: int = UNLIMITED, heat: Array = NO_VALUES
+) -> Lists:
+    """The best items with a positive score, ties by key. Each query may visit `budget` links.
+
+    For a single query, a `heat` of zeros by item is filled with its heat.
+    """
+    inputs = Inputs.of(view, len(task.formulas.trends))
+    *lists, is_finished = _run(inputs, queries, task, budget, heat)
+    if not is_finished:
+        raise OverBudget
+    return Lists._make(lists)
+
+
+@kernel
+def query_at(inputs: Inputs, queries: Queries, row: int, task: Task) -> Query:
+    formula, items = task.formulas.first, walk.row_of(queries.sources, row)
+    weights = walk.degree_powers(
+        inputs.items, items, -formula.source_exponent, inputs.scratch.powers[0]
+    )
+    start = np.int64(queries.sources.spans[row, 0])
+    for position in range(len(items) if len(queries.weights) else 0):
+        weights[position] *= queries.weights[start + position]
+    is_weighted = formula.source_exponent != 0 or len(queries.weights) > 0
+    excluded = walk.row_of(queries.left_out, row)
+    if len(task.eligible.excluded):
+        excluded = np.concatenate((excluded, task.eligible.excluded))
+    eligible = Eligible(task.eligible.mask, task.eligible.stamp, excluded)
+    users, recent, sources = inputs.users, inputs.recent, Sources(items, weights)
+    return Query(
+        users, inputs.items, recent, sources, is_weighted, formula, eligible, inputs.scratch
+    )
+
+
+@kernel
+def _top_each(
+    inputs: Inputs, queries: Queries, task: Task, budget: int, heat: Array
+) -> tuple[Array, Array, bool, Array, bool]:
+    inputs, queries, task = borrowed((inputs, queries, task))
+    size, scratch, formulas = len(inputs.items.spans), inputs.scratch, task.formulas
+    shape = len(queries.sources.spans), len(formulas.trends), min(task.count, size)
+    items, scores = np.full(shape, NO_ITEM, np.int32), np.zeros(shape)
+    any_short, heated, needs_all_heat = False, np.empty(0, np.uint32), shape[1] > 1 or len(heat) > 0
+    for row in range(shape[0] if shape[2] else 0):
+        query = query_at(inputs, queries, row, task)
+        scored_sources = len(query.sources.items) if query.formula.kind == DIFFUSION else 0
+        left = budget - shape[2] * (scored_sources + 100)  # for scoring the list's items
+        best = [(0.0, 0)] * shape[2]
+        if needs_all_heat:
+            reached = rowcache.conduct(inputs.cache, query, left)
+        else:
+            reached = rowcache.top(inputs.cache, query, best, left)
+            if reached == rowcache.FOUND:
+                any_short |= selection.drain(best, items[row, 0], scores[row, 0])
+                continue
+            if reached == rowcache.CHEAPER_WALKED:
+                reached = walk.conduct(query, query.sources, left)
+        if reached == OVER_BUDGET:
+            return items, scores, any_short, heated, False
+        if len(heat):
+            heated = _copy_heat(scratch, size, reached, heat)
+        for place in range(shape[1]):
+            best = [(0.0, 0)] * shape[2] if place else best
+            scaling = Scaling(formulas.item_exponents[place], formulas.trends[place])
+            selection.select(query, reached, scaling, place, best)
+            any_short |= selection.drain(best, items[row, place], scores[row, place])
+        walk.cool(scratch, size, reached)
+    return items, scores, any_short, heated, True
+
+
+@kernel
+def _copy_heat(scratch: Scratch, size: int, reached: int, heat: Array) -> Array:
+    heated = scratch.reached_items[: max(reached, 0)]
+    if reached == EVERY_ITEM:
+        heated = walk.nonzero(scratch.heat, size, scratch.reached_items, reached)
+    for item in heated:
+        heat[item] = scratch.heat[item]
+    return heated.copy()
+
+
+_run = with_fixed_types(_top_each)
