@@ -61,8 +61,8 @@ class Holdout:
         trial = Trial(state, probe, listing, self._attempt.settings.cache_mb << 20)
         if not len(trial.users):
             raise Invalid(
-                f"This {self.kind} split leaves no user with links on both sides. Add more links, "
-                "or change split or probe_fraction."
+                f"This {self.kind} split leaves no user with links on both sides that the filters "
+                "allow. Add more links, or change split, probe_fraction or any filter."
             )
         most = options.users or int(min(max(WORK / trial.train_links, MIN_USERS), most_users))
         users = np.sort(rng.permutation(trial.users)[:most])

@@ -20,14 +20,14 @@ def eligible_for(state: State, filters: Filters) -> Eligible:
         mask = state.items.visible
         for passing in _rules(state, filters):
             mask = mask & passing
-        kept = state.masks[filters.mask_key] = Eligible(mask, new_stamp(), NO_KEYS)
+        kept = state.masks[filters.mask_key] = Eligible(mask, new_stamp(), excluded=NO_KEYS)
     if filters.exclude:  # apart from the mask, since it differs from request to request
         return kept._replace(excluded=state.items.names.known(filters.exclude))
     return kept
 
 
 def _rules(state: State, filters: Filters) -> Iterator[Array]:
-    """For each filter that is set, one boolean an item: whether it passes."""
+    """For each filter that is set, a boolean array by item key: which items pass."""
     if filters.category:
         yield state.items.in_any(tuple(filters.category))
     if filters.only is not None:

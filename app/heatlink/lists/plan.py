@@ -14,7 +14,7 @@ BASKET_DEFAULTS = {"algorithm": "bhc", "lambda": 0.25}
 
 
 class Plan:
-    """Serves any number of lists, in any number of threads, while the engine's gate is held."""
+    """Serves any number of lists, in any threads, while `state.engine.gate` is held to read."""
 
     def __init__(self, state: State, options: Options, *scorings: Parameters) -> None:
         """Each query gets a list under each of the `scorings`, which must share a walk."""

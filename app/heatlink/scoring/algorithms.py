@@ -28,12 +28,12 @@ class Algorithm(NamedTuple):
 
 
 def steps(low: float, high: float, step: float) -> list[float]:
-    return [round(low + n * step, 2) for n in range(round((high - low) / step) + 1)]
+    return [round(low + n * step, 9) for n in range(round((high - low) / step) + 1)]
 
 
 PARAMETERS = {
     "lambda": Parameter(
-        "In `bhc` and `diffusion`, 0 favours popular items and 1 niche ones.", 0, 2
+        "0 favours popular items and 1 niche ones; in `hybrid` and `whc`, the reverse.", 0, 2
     ),
     "theta": Parameter("A source item weighs its degree to this power.", -2, 2),
     "user_exponent": Parameter("How much users with many links are discounted.", -1, 3),

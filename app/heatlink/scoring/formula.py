@@ -6,7 +6,7 @@ With `a[l,α]` 1 where user l is linked to item α, k a node's degree, and w a s
     heat[α]   = Σ_l a[l,α] · warmth[l]^sharpness
     score[α]  = heat[α] · k_α^-item_exponent · ((recent links + 0.1) / (k_α + 5))^trend
 
-Calling one pass without the trend W, a second order makes it W(w) + second_order · W(W(w)).
+If P is this pass, less the trend, a second order makes it P(w) + second_order · P(P(w)).
 """
 
 from typing import NamedTuple
