@@ -16,7 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile to machine code that is cached on disk and runs without the GIL."""
-    return _cached(function, nogil=True)
+    return _cached(function, nogil=True, forceinline=False, _nrt=True)  # or a caller's would apply
 
 
 def inlined(function: Function) -> Function:

@@ -17,9 +17,10 @@ TOKEN = Caller(Role.USER, "dataset", "ann")
 @pytest.fixture
 def new_call():
     service = SimpleNamespace(computing=Lane("keys", 1), computing_for_tokens=Lane("tokens", 1))
-    shared = {"type": "http", "allowances": allowances.Allowances()}
+    shared = {"type": "http", "access": None, "allowances": allowances.Allowances()}
     return lambda caller, has_hung_up=bool: Call(
-        shared | {"caller": caller, "state": {"service": service, "has_hung_up": has_hung_up}}
+        shared | {"caller": caller, "state": {"service": service, "has_hung_up": has_hung_up}},
+        receive=None,
     )
 
 

@@ -20,7 +20,7 @@ IMPATIENT = """
 from heatlink.api import protocol
 from heatlink.cli.main import app
 protocol.PERIOD_SECONDS, protocol.MAX_CONNECTIONS = 1.5, 100
-protocol.MAX_STALLED_PERIODS = 2
+protocol.MAX_STALLED_PERIODS, protocol.MAX_IDLE_PERIODS = 2, 4
 app()
 """
 
@@ -89,6 +89,13 @@ def test_an_endless_request_is_cut_off(capped, start, piece):
 def test_headers_past_the_limit_get_431(capped, headers):
     answer = capped.client().get("/healthz", headers=headers)
     assert (answer.status_code, "96 kB" in answer.json()["detail"]) == (431, True)
+
+
+def test_an_idle_connection_is_kept_for_a_while_and_then_closed(capped):
+    connection = connect(capped, head("GET /healthz"))
+    time.sleep(3.5)
+    connection.sendall(head("GET /healthz"))
+    assert until_dropped(connection).count(b"HTTP/1.1 200") == 2
 
 
 def test_stalled_connections_are_dropped_and_a_long_poll_or_a_slow_upload_is_not(capped):

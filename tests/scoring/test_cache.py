@@ -1,5 +1,7 @@
 """However the graph drifts from the plan, the cached rows give the lists that a walk gives."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -30,7 +32,7 @@ def assert_lists_equal_the_walk(engine, users):
             Formula(1.0),
             Formula(0.3, source_exponent=0.7),
         ):
-            assert best(view, own, formula) == best(view._replace(cached=NO_CACHE), own, formula)
+            assert best(view, own, formula) == best(replace(view, cached=NO_CACHE), own, formula)
 
 
 def assert_bounds_hold(engine):

@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from heatlink.graph.adjacency import Graph, as_keys
 from heatlink.scoring import reference, selection
 from heatlink.scoring.formula import Formula
 from heatlink.scoring.rowcache import NO_CACHE, Engine, cache
-from heatlink.scoring.top import Inputs, OverBudget, View, query_at
+from heatlink.scoring.top import OverBudget, View, query_at
 from tests.conftest import always_use_rows
 from tests.support.kernels import best, query_of, reasons
 
@@ -83,7 +84,7 @@ def test_lists_equal_the_reference_and_never_depend_on_the_cache(view, formula, 
         np.testing.assert_allclose(scores, np.sort(expected[expected > 0])[::-1][:count], rtol=1e-6)
         np.testing.assert_allclose(scores, expected[items], rtol=1e-6)
         backwards = {"count": count, "mask": mask, "weights": weights[::-1].copy()}
-        cold = view._replace(cached=NO_CACHE)
+        cold = replace(view, cached=NO_CACHE)
         assert best(cold, sources[::-1].copy(), formula, **backwards) == (items, scores)
 
 
@@ -102,7 +103,7 @@ def test_heat_that_is_too_uncertain_to_round_is_summed_again(view):
     sources, formula = view.graph.users.of(9), Formula(source_exponent=1.0)
     [item], [score] = best(view, sources, formula, count=1)
     queries, task = query_of(view, sources, [formula], 1)
-    query = query_at(Inputs.of(view), queries, 0, task)
+    query = query_at(view.inputs()[0], queries, 0, task)
     assert selection.settled(query, np.uint32(item), 1.01 * score, 1e9 * score, 0) == score
 
 
@@ -139,7 +140,7 @@ def test_reasons_are_the_sources_largest_shares(view, formula):
         np.testing.assert_allclose(
             [parts[j, place[b]] for j, b in enumerate(because[:, 0])], top[:, 0], atol=2e-6
         )
-        cold = reasons(view._replace(cached=NO_CACHE), sources, formula, items)
+        cold = reasons(replace(view, cached=NO_CACHE), sources, formula, items)
         assert because.tolist() == cold[0].tolist()
 
 

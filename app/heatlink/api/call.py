@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from fastapi import Request
 from pydantic_core import from_json
+from starlette.types import Receive, Scope
 
 from heatlink.api.access import Access, Caller, Role
 from heatlink.api.allowances import Allowances
@@ -29,27 +30,13 @@ MAX_JSON_BYTES, MAX_JSON_VALUES = 16 << 20, 2_000_000
 class Call(Request):
     """A request, with what the gateway learned of it."""
 
-    _held = 0
-
-    @property
-    def service(self) -> Service:
-        service: Service = self.scope["state"]["service"]
-        return service
-
-    @property
-    def access(self) -> Access:
-        access: Access = self.scope["access"]
-        return access
-
-    @property
-    def allowances(self) -> Allowances:
-        allowances: Allowances = self.scope["allowances"]
-        return allowances
-
-    @property
-    def caller(self) -> Caller:
-        caller: Caller = self.scope["caller"]
-        return caller
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        super().__init__(scope, receive)
+        self.service: Service = scope["state"]["service"]
+        self.access: Access = scope["access"]
+        self.allowances: Allowances = scope["allowances"]
+        self.caller: Caller = scope["caller"]
+        self._held = 0
 
     def has_hung_up(self) -> bool:
         """Any thread may ask."""
@@ -88,9 +75,10 @@ class Call(Request):
         return await lane.run(if_still_wanted)
 
     async def query(
-        self, live: LiveDataset, min_version: int, work: Callable[[State, int], T]
+        self, name: str, user: str | None, min_version: int, work: Callable[[State, int], T]
     ) -> T:
         """Run `work(state, budget)` here if it is cheap, and otherwise in a thread."""
+        live = await self.dataset(name, user)
         await self.service.state(live, min_version)
         try:
             return run_query(live, work, INLINE_BUDGET)

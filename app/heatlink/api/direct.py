@@ -4,6 +4,7 @@ Such a route is declared like any other, and FastAPI documents it. Its arguments
 the gateway calls it for every request that matches, so it has one path and one set of rules.
 """
 
+import operator
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -25,10 +26,8 @@ class DirectRoute(Route):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._path_parameters = [
-            (field.name, self.param_convertors[field.name].convert, _checker(field.field_info))
-            for field in self.dependant.path_params
-        ]
+        self._path_readers = [self._reader(field) for field in self.dependant.path_params]
+        [self.method] = options["methods"]
         self._kept_options = lru_cache(maxsize=512)(self._options)
 
     async def answer(self, call: Call, path_values: tuple[str, ...]) -> Any:
@@ -36,16 +35,18 @@ class DirectRoute(Route):
         self.admit(call.caller)
         query = call.scope["query_string"]
         given = self._kept_options(query) if len(query) <= MAX_KEPT_QUERY else self._options(query)
-        path = [
-            _checked(check, convert(text), "path", name)
-            for (name, convert, check), text in zip(self._path_parameters, path_values, strict=True)
-        ]
+        path = [*map(operator.call, self._path_readers, path_values)]
         if self.body_field is None:
             return await self.endpoint(call, *path, given)
         try:
             return await self.endpoint(call, *path, await call.read_json(self.body_field))
         finally:
             call.release_body()
+
+    def _reader(self, field: Any) -> Callable[[str], Any]:
+        check = TypeAdapter(field.field_info.rebuild_annotation()).validator.validate_python
+        convert = self.param_convertors[field.name].convert
+        return lru_cache(512)(lambda text: _checked(check, convert(text), "path", field.name))
 
     def _options(self, query: bytes) -> Any:
         pairs = parse_qsl(query.decode("latin-1"), keep_blank_values=True)
@@ -57,10 +58,6 @@ class DirectRoute(Route):
                 values[name] = [value for other, value in pairs if other == name]
             return _checked(model.model_validate, values, "query")
         return None
-
-
-def _checker(field: Any) -> Callable[[str], Any]:
-    return TypeAdapter(field.rebuild_annotation()).validator.validate_python
 
 
 def _checked(check: Callable[[Any], Any], value: Any, *place: str) -> Any:

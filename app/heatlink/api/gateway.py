@@ -4,7 +4,7 @@ import itertools
 import logging
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from time import perf_counter
 
@@ -75,7 +75,8 @@ class Gateway:
                     allowance = self._allowances.request(caller)
                     send = self._charging(caller, send)
             with allowance:
-                answer = await self._answer_directly(scope, receive)
+                answering = self._direct_answer(scope, receive)
+                answer = answering and await answering
                 if isinstance(answer, Response):
                     await answer(scope, receive, respond)
                 elif answer is not None:
@@ -96,14 +97,12 @@ class Gateway:
                 await problem_response(500, DETAILS[500])(scope, receive, respond)
         _record(scope, status, perf_counter() - began, request_id, failure)
 
-    async def _answer_directly(self, scope: Scope, receive: Receive) -> object:
+    def _direct_answer(self, scope: Scope, receive: Receive) -> Awaitable[object] | None:
         """None if the request is for one of the framework's routes."""
         for route in self._direct:
-            if scope["method"] in (route.methods or ()) and (
-                match := route.path_regex.match(scope["path"])
-            ):
+            if route.method == scope["method"] and (match := route.path_regex.match(scope["path"])):
                 scope["route"] = route
-                return await route.answer(Call(scope, receive), match.groups())
+                return route.answer(Call(scope, receive), match.groups())
         return None
 
     def _charging(self, caller: Caller, send: Send) -> Send:

@@ -24,6 +24,7 @@ MAX_CONNECTIONS = 4096
 # A client has one period to finish a head. It may go some periods without moving so many bytes of
 # its body or of its answer, since a throttled one moves them in bursts.
 PERIOD_SECONDS, MAX_STALLED_PERIODS, MIN_PROGRESS = 10, 5, 4 << 10
+MAX_IDLE_PERIODS = 65  # longer than load balancers keep an idle connection, up to 620 s
 _FEED_BYTES = 16 << 10  # parsed between two checks of the limits
 _HEAD_TOO_LARGE = (
     f"A request may have {MAX_HEADERS} headers, of {MAX_HEAD_BYTES >> 10} kB with its URL."
@@ -77,7 +78,7 @@ class Protocol(HttpToolsProtocol):
         self._gathering = _Gathering(transport)
         super().connection_made(cast(asyncio.Transport, self._gathering))
         self.app_state = self.app_state | {"has_hung_up": transport.is_closing}
-        self._heads = self._received = self._stalled_periods = 0
+        self._heads = self._received = self._stalled_periods = self._idle_periods = 0
         self._head_bytes = 0
         """Received since the last head ended, and not part of a body. Trailers count too."""
         self._owes_head, self._owes_body = True, False
@@ -89,7 +90,6 @@ class Protocol(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
         self._by_last_use.pop(self, None)
-        self._unset_keepalive_if_required()  # or its timer would keep this object for minutes
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
@@ -128,6 +128,13 @@ class Protocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._owes_body = False
         super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        """Uvicorn would set a keep-alive timer for each request. `_look` does that job."""
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self._gathering.is_closing():
+            self.flow.resume_reading()
 
     def send_400_response(self, msg: str) -> None:
         self._refuse(400, "The request is not valid HTTP, or its URL is over 64 kB.")
@@ -174,7 +181,10 @@ class Protocol(HttpToolsProtocol):
             is_slow = now.received - before.received < MIN_PROGRESS
             is_stalled = owed_body and (is_slow or not self._is_answering)
         self._stalled_periods = self._stalled_periods + 1 if is_stalled else 0
-        if self._stalled_periods >= MAX_STALLED_PERIODS:
+        self._idle_periods = 0 if self._is_answering or now != before else self._idle_periods + 1
+        if self._idle_periods >= MAX_IDLE_PERIODS:
+            self.transport.close()
+        elif self._stalled_periods >= MAX_STALLED_PERIODS:
             if self._is_answering and not now.has_unread:
                 self._refuse(408, "The request's body has stalled.")
             else:

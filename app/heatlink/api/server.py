@@ -26,7 +26,6 @@ UVICORN_OPTIONS = {
     "proxy_headers": False,
     "server_header": False,
     "ws": "none",
-    "timeout_keep_alive": 650,  # longer than load balancers keep an idle connection, up to 620 s
     "timeout_graceful_shutdown": 20,
     "timeout_worker_healthcheck": 60,
 }

@@ -58,6 +58,8 @@ class LiveDataset:
         """One piece of the engine's upkeep. False if none was due."""
         state = self.state
         worked = state is not None and state.engine.maintain(cache_budget)
+        if state and worked:
+            state.last_view = None  # or it could keep dropped rows in memory
         if self._lock.acquire(blocking=False):
             try:
                 self.state = self.state and self._tidied(self.state)

@@ -50,22 +50,21 @@ class State:
     leaders: Leaders
     masks: dict[Any, Eligible] = field(default_factory=dict)
     """The items that pass some filters, kept for later lists of this version."""
+    last_view: View | None = field(default=None, init=False)
 
     def view(self) -> View:
         """Hold the engine's gate while the view is in use."""
-        return View(self.graph, self.recent, self.engine.cached(self.graph))
+        view, cached = self.last_view, self.engine.cached(self.graph)
+        if view is None or view.cached is not cached:
+            view = self.last_view = View(self.graph, self.recent, cached)
+        return view
 
 
 def load(dialect: Dialect, conn: Connection, row: DatasetRow) -> State:
     keys = range(row.item_keys)
-    named, details = (
-        ids.read_ids(conn, tables.items, row.key, keys),
-        ids.read_details(conn, row.key, keys),
-    )
-    catalogue, parts = (
-        Catalogue.of(len(keys), named, details),
-        links.scan(dialect, conn, row, ["last_at"]),
-    )
+    named = ids.read_ids(conn, tables.items, row.key, keys)
+    catalogue = Catalogue.of(len(keys), named, ids.read_details(conn, row.key, keys))
+    parts = links.scan(dialect, conn, row, ["last_at"])
     state = built(parts, row.link_count, row.user_keys, catalogue, row.settings, row.changed_at)
     users = Vocabulary.of(ids.read_ids(conn, tables.users, row.key, range(row.user_keys)))
     return replace(state, version=row.version, users=users)

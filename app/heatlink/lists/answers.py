@@ -20,12 +20,12 @@ def answers(
 ) -> Iterator[Entries]:
     """Each query's list. `names_hidden` says whether a reason may give a hidden item's title."""
     lists, catalogue = pipeline.run(plan, queries, budget), plan.state.items
-    for row in range(len(lists.items)):
-        keys = lists.items[row, 0].tolist()
+    scores_by_row = lists.scores.tolist()
+    for row, [keys] in enumerate(lists.items.tolist()):
         if keys and keys[-1] == NO_ITEM:
             del keys[keys.index(NO_ITEM) :]
-        scores = lists.scores[row, 0].tolist()
-        named = catalogue.names.ids.get_each(keys), scores, catalogue.details.get_each(keys)
+        [scores] = scores_by_row[row]
+        ids, described = catalogue.names.ids.get_each(keys), catalogue.details.get_each(keys)
         entries: Entries = [
             {
                 "id": id_,
@@ -33,7 +33,7 @@ def answers(
                 "source": "diffusion" if score else "popular",
                 "title": details and details.title,
             }
-            for id_, score, details in zip(*named, strict=False)
+            for id_, score, details in zip(ids, scores, described, strict=False)
         ]
         if plan.options.explain:
             found = np.array(keys[: len(scores) - scores.count(0)], np.uint32)

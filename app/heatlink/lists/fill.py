@@ -1,13 +1,13 @@
 """Topping up short lists with popular items."""
 
-from heatlink.arrays import Array, kernel
+from heatlink.arrays import Array, kernel, with_fixed_types
 from heatlink.graph.adjacency import NO_KEYS
 from heatlink.graph.leaders import popularity
 from heatlink.graph.rows import Rows
 from heatlink.lists.plan import Plan
 from heatlink.scoring.formula import BY_RECENT, Formula
 from heatlink.scoring.query import scratch_for
-from heatlink.scoring.top import NO_ITEM, Queries, sharing_a_walk, top
+from heatlink.scoring.top import NO_ITEM, Queries, Task, sharing_a_walk, top
 
 RECENTLY_POPULAR = sharing_a_walk(Formula(kind=BY_RECENT))
 EVERYBODY = Queries(Rows.single(NO_KEYS), Rows.single(NO_KEYS))
@@ -16,7 +16,7 @@ EVERYBODY = Queries(Rows.single(NO_KEYS), Rows.single(NO_KEYS))
 
 def fill(plan: Plan, queries: Queries, lists: Array, budget: int) -> None:
     """Put items in the places of `lists` that hold none."""
-    needed, kept = plan.task.count + int(queries.left_out.degrees.max()), plan.popular
+    needed, kept = plan.task.count + max(queries.left_out.degrees.tolist()), plan.popular
     if kept is None or kept[0] < needed:
         plan.popular = kept = needed, _popular(plan, needed, budget)
     _top_up(lists, queries.left_out, kept[1][0], scratch_for(plan.view.graph).heat)
@@ -28,15 +28,16 @@ def _popular(plan: Plan, count: int, budget: int) -> Array:
     is_usual = len(formulas.trends) == 1 and formulas.first == RECENTLY_POPULAR.first
     if is_usual or formulas.first.is_personal:
         formulas = RECENTLY_POPULAR
-    task = plan.task._replace(formulas=formulas, count=count)
+    task = Task(formulas, plan.task.eligible, count)
     if formulas is RECENTLY_POPULAR and len(leaders.items) >= count:
-        lists = top(view, EVERYBODY._replace(sources=Rows.single(leaders.items)), task, budget)
-        least = popularity(view.recent, view.graph.items.degrees, lists.items[0, 0, -1:])
-        if not lists.any_short and least[0] > leaders.floor:
+        lists = top(view, Queries(Rows.single(leaders.items), EVERYBODY.left_out), task, budget)
+        degrees, last = view.graph.items.degrees, lists.items[0, 0, -1:]
+        if not lists.any_short and popularity(view.recent, degrees, last)[0] > leaders.floor:
             return lists.items
     return top(view, EVERYBODY, task, budget).items
 
 
+@with_fixed_types
 @kernel
 def _top_up(lists: Array, left_out: Rows, popular: Array, is_taken: Array) -> None:
     """`is_taken` is zeros by item, and is left so."""

@@ -3,7 +3,6 @@
 import numpy as np
 
 from heatlink.arrays import Array
-from heatlink.graph.adjacency import NO_KEYS
 from heatlink.lists.fill import fill
 from heatlink.lists.plan import Plan
 from heatlink.scoring.query import UNLIMITED
@@ -21,7 +20,7 @@ def run(plan: Plan, queries: Queries, budget: int = UNLIMITED, heat: Array = NO_
     else:  # a `popular` list is all fill
         places = min(plan.task.count, len(plan.view.recent))
         shape = len(queries.sources.spans), len(formulas.trends), places
-        lists = Lists(np.full(shape, NO_ITEM, np.int32), np.zeros(shape), True, NO_KEYS)
+        lists = Lists(np.full(shape, NO_ITEM, np.int32), np.zeros(shape), True)
     if lists.any_short and (options.fill or not is_personal):
         fill(plan, queries, lists.items, budget)
     if options.offset:

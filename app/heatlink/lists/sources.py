@@ -14,27 +14,25 @@ _NO_LINKS = np.zeros((1, 2), np.uint32)
 
 def of_users(plan: Plan, users: Sequence[str | None]) -> Queries:
     """A user who is unknown, or None, has no links."""
-    return _from_links(plan, _spans(plan, users))
+    return _from_links(plan, np.concatenate([_NO_LINKS[:0], *(_span(plan, u) for u in users)]))
 
 
 def of_user_keys(plan: Plan, keys: Array) -> Queries:
     return _from_links(plan, plan.state.graph.users.spans[keys])
 
 
-def of_basket(plan: Plan, items: list[str], user: str | None) -> Queries:
-    """The user's own links are only left out."""
+def of_one(plan: Plan, user: str | None, items: list[str] | None) -> Queries:
+    """From the basket of `items` if there is one; the user's links are then only left out."""
+    links = Rows(_span(plan, user), plan.state.graph.users.cells)
+    if items is None:
+        return _queries(plan, links, links)
     basket = plan.state.items.names.known(items)
-    linked = Rows(_spans(plan, [user]), plan.state.graph.users.cells).of(0)
-    return _queries(plan, Rows.single(basket), Rows.single(np.concatenate((basket, linked))))
+    return _queries(plan, Rows.single(basket), Rows.single(np.concatenate((basket, links.of(0)))))
 
 
-def _spans(plan: Plan, users: Sequence[str | None]) -> Array:
-    spans, keys = plan.state.graph.users.spans, plan.state.users.keys
-    found = [
-        _NO_LINKS if user is None or (key := keys.get(user)) is None else spans[key : key + 1]
-        for user in users
-    ]
-    return found[0] if len(found) == 1 else np.concatenate([_NO_LINKS[:0], *found])
+def _span(plan: Plan, user: str | None) -> Array:
+    key = None if user is None else plan.state.users.keys.get(user)
+    return _NO_LINKS if key is None else plan.state.graph.users.spans[key : key + 1]
 
 
 def _from_links(plan: Plan, spans: Array) -> Queries:
@@ -45,4 +43,4 @@ def _from_links(plan: Plan, spans: Array) -> Queries:
 def _queries(plan: Plan, sources: Rows, linked: Rows) -> Queries:
     if plan.options.include_linked:
         linked = linked._replace(spans=np.zeros_like(linked.spans))
-    return Queries(sources, left_out=linked)
+    return Queries(sources, linked)

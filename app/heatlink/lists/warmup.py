@@ -30,5 +30,5 @@ def compile_kernels() -> None:
     engine.graph.compact()
     engine.settle(budget)
     plan = Plan.of(state, Options(explain=True))
-    list(answers(plan, sources.of_basket(plan, ["0"], None)))
+    list(answers(plan, sources.of_one(plan, None, ["0"])))
     list(answers(plan, sources.of_user_keys(plan, np.arange(2))))

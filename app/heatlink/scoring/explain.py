@@ -3,6 +3,8 @@
 Where the formula has a second order, the shares are those of its first pass.
 """
 
+from typing import Any
+
 import numpy as np
 
 from heatlink.arrays import Array, kernel, with_fixed_types
@@ -10,7 +12,7 @@ from heatlink.scoring import rowcache
 from heatlink.scoring.intrinsics import borrowed
 from heatlink.scoring.pairs import GROUP, walk_pairs
 from heatlink.scoring.query import UNLIMITED, Query, Sources
-from heatlink.scoring.top import Inputs, OverBudget, Queries, Task, View, query_at
+from heatlink.scoring.top import OverBudget, Queries, Task, View, query_at
 from heatlink.scoring.walk import degree_sum, row_of
 
 REASONS = 3
@@ -20,17 +22,18 @@ def reasons(
     view: View, queries: Queries, task: Task, row: int, listed: Array, budget: int = UNLIMITED
 ) -> tuple[Array, Array]:
     """For each item listed for one query: its strongest sources, and their shares or else 0."""
-    because, shares, is_finished = _run(Inputs.of(view), queries, task, row, listed, budget)
+    because, shares, is_finished = _explain(view.inputs(), queries, task, row, listed, budget)
     if not is_finished:
         raise OverBudget
     return because, shares
 
 
+@with_fixed_types
 @kernel
 def _explain(
-    inputs: Inputs, queries: Queries, task: Task, row: int, listed: Array, budget: int
+    held: Any, queries: Queries, task: Task, row: int, listed: Array, budget: int
 ) -> tuple[Array, Array, bool]:
-    inputs, queries, task = borrowed((inputs, queries, task))
+    inputs, queries, task = borrowed((held[0], queries, task))
     query, cache = query_at(inputs, queries, row, task), inputs.cache
     sources, warmth = query.sources, query.scratch.warmth
     because, shares = np.zeros((len(listed), REASONS), np.int64), np.zeros((len(listed), REASONS))
@@ -79,6 +82,3 @@ def _strongest(parts: Array, sources: Sources, because: Array, shares: Array) ->
                 if (share, -item) > (shares[place], -because[place]):
                     share, shares[place] = shares[place], share
                     item, because[place] = because[place], item
-
-
-_run = with_fixed_types(_explain)

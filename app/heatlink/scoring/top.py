@@ -6,10 +6,13 @@ request is one of each, an export many queries, and a tuning many formulas.
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from threading import get_ident
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.typed import List
 
 from heatlink.arrays import Array, kernel, with_fixed_types
 from heatlink.graph.adjacency import Snapshot
@@ -29,12 +32,22 @@ class OverBudget(Exception):
     """The query needs more work than its caller allowed."""
 
 
-class View(NamedTuple):
+@dataclass(slots=True)
+class View:
     """One version of everything that scores depend on."""
 
     graph: Snapshot
     recent: Array
     cached: rowcache.Cached = rowcache.NO_CACHE
+    _inputs: dict[tuple[int, int], Any] = field(default_factory=dict, init=False)
+
+    def inputs(self, formulas: int = 1) -> Any:
+        """This thread's `Inputs`, in a list of Numba's, which passes its arrays as one pointer."""
+        if (held := self._inputs.get(key := (get_ident(), formulas))) is None:
+            scratch, reader = scratch_for(self.graph, formulas), rowcache.reader_for(self.cached)
+            inputs = Inputs(self.graph.users, self.graph.items, self.recent, scratch, reader)
+            held = self._inputs[key] = _hold(inputs)
+        return held
 
 
 class Queries(NamedTuple):
@@ -74,7 +87,7 @@ class Lists(NamedTuple):
     scores: Array
     """Positive where an item was found by its heat, and otherwise 0."""
     any_short: bool
-    heated: Array
+    heated: Any = None
     """Where the heat was asked for: the items that have some."""
 
 
@@ -87,10 +100,11 @@ class Inputs(NamedTuple):
     scratch: Scratch
     cache: rowcache.Reader
 
-    @classmethod
-    def of(cls, view: View, formulas: int = 1) -> Inputs:
-        graph, reader = view.graph, rowcache.reader_for(view.cached)
-        return cls(graph.users, graph.items, view.recent, scratch_for(graph, formulas), reader)
+
+@with_fixed_types
+@kernel
+def _hold(inputs: Inputs) -> Any:
+    return List([inputs])
 
 
 def top(
@@ -100,11 +114,10 @@ def top(
 
     For a single query, a `heat` of zeros by item is filled with its heat.
     """
-    inputs = Inputs.of(view, len(task.formulas.trends))
-    *lists, is_finished = _run(inputs, queries, task, budget, heat)
-    if not is_finished:
+    lists = _top_each(view.inputs(len(task.formulas.trends)), queries, task, budget, heat)
+    if lists is None:
         raise OverBudget
-    return Lists._make(lists)
+    return Lists(*lists)
 
 
 @kernel
@@ -127,15 +140,15 @@ def query_at(inputs: Inputs, queries: Queries, row: int, task: Task) -> Query:
     )
 
 
+@with_fixed_types
 @kernel
-def _top_each(
-    inputs: Inputs, queries: Queries, task: Task, budget: int, heat: Array
-) -> tuple[Array, Array, bool, Array, bool]:
-    inputs, queries, task = borrowed((inputs, queries, task))
+def _top_each(held: Any, queries: Queries, task: Task, budget: int, heat: Array) -> Any:
+    """The fields of `Lists`, or None if the budget is too small."""
+    inputs, queries, task = borrowed((held[0], queries, task))
     size, scratch, formulas = len(inputs.items.spans), inputs.scratch, task.formulas
     shape = len(queries.sources.spans), len(formulas.trends), min(task.count, size)
     items, scores = np.full(shape, NO_ITEM, np.int32), np.zeros(shape)
-    any_short, heated, needs_all_heat = False, np.empty(0, np.uint32), shape[1] > 1 or len(heat) > 0
+    any_short, heated, needs_all_heat = False, None, shape[1] > 1 or len(heat) > 0
     for row in range(shape[0] if shape[2] else 0):
         query = query_at(inputs, queries, row, task)
         scored_sources = len(query.sources.items) if query.formula.kind == DIFFUSION else 0
@@ -151,7 +164,7 @@ def _top_each(
             if reached == rowcache.CHEAPER_WALKED:
                 reached = walk.conduct(query, query.sources, left)
         if reached == OVER_BUDGET:
-            return items, scores, any_short, heated, False
+            return None
         if len(heat):
             heated = _copy_heat(scratch, size, reached, heat)
         for place in range(shape[1]):
@@ -160,7 +173,7 @@ def _top_each(
             selection.select(query, reached, scaling, place, best)
             any_short |= selection.drain(best, items[row, place], scores[row, place])
         walk.cool(scratch, size, reached)
-    return items, scores, any_short, heated, True
+    return items, scores, any_short, heated
 
 
 @kernel
@@ -171,6 +184,3 @@ def _copy_heat(scratch: Scratch, size: int, reached: int, heat: Array) -> Array:
     for item in heated:
         heat[item] = scratch.heat[item]
     return heated.copy()
-
-
-_run = with_fixed_types(_top_each)

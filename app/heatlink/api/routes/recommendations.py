@@ -1,6 +1,7 @@
 """Lists for a user, a basket, a batch of users, an item, or everybody."""
 
 import io
+from collections.abc import Awaitable
 from typing import Annotated, Any
 
 import orjson
@@ -103,17 +104,13 @@ async def list_algorithms() -> Any:
     return {"algorithms": [{"name": name, **each._asdict()} for name, each in ALGORITHMS.items()]}
 
 
-async def _one_list(
+def _one_list(
     call: Call, dataset: str, options: Options, user: str | None, basket: list[str] | None
-) -> dict[str, Any]:
-    def work(state: State, budget: int) -> dict[str, Any]:
+) -> Awaitable[Any]:
+    def work(state: State, budget: int) -> Any:
         plan = Plan.of(state, options, for_basket=basket is not None)
-        queries = (
-            sources.of_users(plan, [user])
-            if basket is None
-            else sources.of_basket(plan, basket, user)
-        )
+        queries = sources.of_one(plan, user, basket)
         [items] = answers(plan, queries, budget, names_hidden=call.caller.role is not Role.USER)
         return {"items": items, **plan.stated}
 
-    return await call.query(await call.dataset(dataset, user), options.min_version, work)
+    return call.query(dataset, user, options.min_version, work)

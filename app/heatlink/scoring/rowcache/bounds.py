@@ -30,26 +30,23 @@ class Summands(NamedTuple):
 def summands_of(levels: Array, exact: Sources, loose: Sources, is_weighted: bool) -> Summands:
     """A counting sort by the binary exponent of level × weight."""
     count, kept_bits = len(exact.items) + len(loose.items), WEIGHT_BITS if is_weighted else 0
-    slots, bits, starts = (
-        np.empty(count, np.uint32),
-        np.empty(count, np.int32),
-        np.zeros(257, np.int32),
-    )
-    found = 0
-    for sources in (exact, loose):
-        for position, slot in enumerate(sources.items):
-            amount = np.float32(max(levels[slot] * sources.weights[position], 1e-35))
+    slots, bits = np.empty(count, np.uint32), np.empty(count, np.int32)
+    starts, found = np.zeros(257, np.int32), 0
+    for given, weights in (exact, loose):
+        for position, slot in enumerate(given):
+            amount = np.float32(max(levels[slot] * weights[position], 1e-35))
             slots[found], bits[found] = slot, bitcast(amount)
             starts[(bits[found] >> 23) + 1] += 1
             found += 1
     for exponent in range(256):
         starts[exponent + 1] += starts[exponent]
     rows = Summands(np.empty_like(slots), np.empty(count, np.uint16), np.empty(count, np.float32))
+    ordered, multiples, units = rows
     for position in range(count):
         exponent, mantissa = bits[position] >> 23, bits[position] & 0x7FFFFF | 0x800000
         place, starts[exponent] = starts[exponent], starts[exponent] + 1
-        rows.slots[place], rows.multiples[place] = slots[position], -(-mantissa >> 23 - kept_bits)
-        rows.units[place] = bitcast(np.int32(exponent - kept_bits << 23))
+        ordered[place], multiples[place] = slots[position], -(-mantissa >> 23 - kept_bits)
+        units[place] = bitcast(np.int32(exponent - kept_bits << 23))
     return rows
 
 
@@ -82,11 +79,11 @@ def _sum_rows(cells: Array, rows: Summands, start: int, stop: int) -> Array:
     words, size = cells.view(np.uint16), (stop - start) // 2
     sums, counts = np.zeros((2, size), np.float32), np.zeros((2, size), np.uint16)
     even, odd, both, high = sums[0], sums[1], counts[0], counts[1]
-    first = 0
-    while first < len(rows.slots):
-        unit, last, room = rows.units[first], first, MAX_MULTIPLES
-        while last < len(rows.slots) and rows.units[last] == unit and rows.multiples[last] <= room:
-            room -= np.int64(rows.multiples[last])  # type: ignore[assignment]
+    (_, multiples, units), first = rows, 0
+    while first < len(units):
+        unit, last, room = units[first], first, MAX_MULTIPLES
+        while last < len(units) and units[last] == unit and multiples[last] <= room:
+            room -= np.int64(multiples[last])  # type: ignore[assignment]
             last += 1
         _add_bytes(words, rows, first, last, start // 2, counts)
         for j in range(size):
@@ -130,6 +127,12 @@ def add_extra(extra: Array, chunk_extra: Array, slot: Any, amount: Any) -> None:
     extra[slot] += np.float32(amount)
     chunk = slot // np.uint32(CHUNK)
     chunk_extra[chunk] = max(chunk_extra[chunk], max(extra[slot], np.float32(1e-35)))
+
+
+@uncounted
+def rule_out(reader: Reader, items: Array) -> None:
+    for item in items:
+        add_extra(reader.extra, reader.chunk_extra, reader.cached.slots[item], -np.inf)
 
 
 @uncounted

@@ -11,21 +11,19 @@ from heatlink.scoring.rowcache.layout import Cached, Reader
 @kernel
 def split(cached: Cached, sources: Sources) -> tuple[Sources, Sources, Sources]:
     """The sources with exact rows, and those with only bounds, both as slots; then the rest."""
-    count, slots, levels = len(sources.items), cached.slots, cached.levels
+    (items, given), slots, levels = sources, cached.slots, cached.levels
+    count, exact_rows = len(items), len(cached.exact)
     nodes, weights = np.empty((3, count), np.uint32), np.empty((3, count))
     exact = loose = walked = np.int64(0)
-    for position, item in enumerate(sources.items):
+    for position, item in enumerate(items):
         slot = slots[item] if item < len(slots) else np.uint32(len(levels))
-        has_row, weight = slot < len(levels) and levels[slot] != 0, sources.weights[position]
+        has_row, weight = slot < len(levels) and levels[slot] != 0, given[position]
         # Written to all three and kept in one, which spares a branch that cannot be predicted.
         nodes[0, exact], nodes[1, loose], nodes[2, walked] = slot, slot, item
         weights[0, exact], weights[1, loose], weights[2, walked] = weight, weight, weight
-        is_exact = has_row & (slot < len(cached.exact))
-        exact, loose, walked = (
-            exact + is_exact,
-            loose + (has_row ^ is_exact),
-            walked + (not has_row),
-        )
+        is_exact = has_row & (slot < exact_rows)
+        exact, loose = exact + is_exact, loose + (has_row ^ is_exact)
+        walked += not has_row
     return (
         Sources(nodes[0, :exact], weights[0, :exact]),
         Sources(nodes[1, :loose], weights[1, :loose]),

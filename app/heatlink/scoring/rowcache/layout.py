@@ -123,4 +123,4 @@ def reader_for(cached: Cached) -> Reader:
             chunk_biases=np.zeros(width // CHUNK, np.int16),
             biases_key=np.full(4, np.nan),
         )
-    return Reader(cached, *reader[1:])
+    return reader._replace(cached=cached)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from heatlink.arrays import Array, kernel, uncounted
-from heatlink.graph.rows import Rows
 from heatlink.scoring import selection, walk
 from heatlink.scoring.query import Query, Scratch, Sources
 from heatlink.scoring.rowcache import bounds
@@ -55,8 +54,7 @@ def top(reader: Reader, query: Query, best: Best, budget: int) -> int:
     if budget < 0 or reached == OVER_BUDGET:
         return OVER_BUDGET
     rowed = Rowed(exact, loose, not len(walked.items), np.zeros(1, np.int64))
-    for item in query.eligible.excluded:
-        bounds.add_extra(reader.extra, reader.chunk_extra, cached.slots[item], -np.inf)
+    bounds.rule_out(reader, query.eligible.excluded)
     bounds.bound_walked(reader, scratch, size, reached)
     _correct(reader, rowed, scratch.heat)
     _search_chunks(reader, query, rowed, best)
@@ -80,10 +78,9 @@ def _correct(reader: Reader, rowed: Rowed, heat: Array) -> None:
         members, amount, first_unfolded = correction_at(cached, index)
         shared = unfolded = unfolded_exact = 0.0  # the weights of the sources among the members
         for slot in members:
-            if marks[slot]:
-                shared += marks[slot]
-                unfolded += marks[slot] * (slot >= first_unfolded)
-                unfolded_exact += marks[slot] * (first_unfolded <= slot < exact_rows)
+            weight = marks[slot] * (slot >= first_unfolded)
+            shared, unfolded = shared + marks[slot], unfolded + weight
+            unfolded_exact += weight * (slot < exact_rows)
         for slot in members if shared else members[:0]:
             lacking = shared * (slot >= first_unfolded) if slot < exact_rows else unfolded_exact
             heat[order[slot]] += amount * lacking
@@ -136,37 +133,43 @@ def _score_run(
     reader: Reader, query: Query, rowed: Rowed, start: int, upper: Array, best: Best
 ) -> None:
     """Score those of the slots from `start` on whose `upper` bounds can reach the list."""
-    cached, scratch, items = reader.cached, query.scratch, query.items
     scaling = Scaling(query.formula.item_exponent, query.formula.trend)
-    grades = selection.grade_each(upper, reader.biases[start:][: len(upper)], scratch.grades)
+    grades = selection.grade_each(upper, reader.biases[start:][: len(upper)], query.scratch.grades)
     (peaks, low), high = selection.first_band(grades, best, scaling), TOP_GRADE + 1
     floor = selection.floor_of(best[0][0], scaling)
     while low < high:
         band = selection.band_of(grades, peaks, low, high)
         while band and -(band[0] >> 32) >= floor:
             position = heapq.heappop(band) & 0xFFFFFFFF
-            slot, item = start + position, cached.items[start + position]
-            degree, ceiling = np.int64(items.spans[item, 1]), upper[position]
-            factor = selection.factor_of(degree, query.recent[item], scaling)
-            if ceiling * factor < best[0][0]:
-                continue
-            heat = scratch.heat[item] + _row_heat(query.users, items, cached, rowed, scratch, slot)
-            if (heat + 1e-6 * ceiling) * factor < best[0][0]:  # however it is settled
-                continue
-            if query.is_weighted:
-                by_user = 0 if rowed.are_all and slot < len(cached.exact) else degree
-                additions = by_user + 2 * len(cached.correction_starts)
-                heat = selection.settled(query, item, heat, 2.0 * ceiling, additions)
-            floor = selection.offer(best, item, heat * factor, scaling)
+            slot, item = start + position, reader.cached.items[start + position]
+            score = _score(reader.cached, query, rowed, slot, upper[position], best[0][0])
+            if score > 0:
+                floor = selection.offer(best, item, score, scaling)
         low, high = floor, low
 
 
 @uncounted
-def _row_heat(
-    users: Rows, items: Rows, cached: Cached, rowed: Rowed, scratch: Scratch, slot: Any
-) -> float:
+def _score(cached: Cached, query: Query, rowed: Rowed, slot: int, ceiling: Any, least: Any) -> Any:
+    """The slot's exact score, or 0 if it is under `least`. Its heat is at most `ceiling`."""
+    item, scaling = cached.items[slot], Scaling(query.formula.item_exponent, query.formula.trend)
+    degree = np.int64(query.items.spans[item, 1])
+    factor = selection.factor_of(degree, query.recent[item], scaling)
+    if ceiling * factor < least:
+        return 0.0
+    heat = query.scratch.heat[item] + _row_heat(cached, query, rowed, slot)
+    if (heat + 1e-6 * ceiling) * factor < least:  # however it is settled
+        return 0.0
+    if query.is_weighted:
+        by_user = 0 if rowed.are_all and slot < len(cached.exact) else degree
+        additions = by_user + 2 * len(cached.correction_starts)
+        heat = selection.settled(query, item, heat, 2.0 * ceiling, additions)
+    return heat * factor
+
+
+@uncounted
+def _row_heat(cached: Cached, query: Query, rowed: Rowed, slot: Any) -> float:
     """A slot's heat from the sources with rows. C is symmetric, so either side's row serves."""
-    exact, loose, warmth, heat = rowed.exact, rowed.loose, scratch.warmth, 0.0
+    exact, loose, warmth, heat = rowed.exact, rowed.loose, query.scratch.warmth, 0.0
     if slot < len(cached.exact):
         row = cached.exact[slot]
         for position in range(len(exact.items)):
@@ -178,28 +181,24 @@ def _row_heat(
         heat += exact.weights[position] * cached.exact[exact.items[position], slot]
     if len(loose.items):
         if not rowed.warmed[0]:
-            rowed.warmed[0] = _warm_up(
-                users, items, cached.items, loose, warmth, scratch.warm_users
-            )
-        for user in row_of(items, cached.items[slot]):
+            rowed.warmed[0] = _warm_up(query, cached.items, loose)
+        for user in row_of(query.items, cached.items[slot]):
             heat += warmth[user]
     return heat
 
 
 @uncounted
-def _warm_up(
-    users: Rows, items: Rows, order: Array, loose: Sources, warmth: Array, warm: Array
-) -> Any:
+def _warm_up(query: Query, order: Array, loose: Sources) -> Any:
     """The first half of a walk from the loose sources. Returns how many users it warmed."""
-    count = np.uint64(0)
+    warmth, warm, count = query.scratch.warmth, query.scratch.warm_users, np.uint64(0)
     for position in range(len(loose.items)):
         weight = loose.weights[position]
-        for user in row_of(items, order[loose.items[position]]):
+        for user in row_of(query.items, order[loose.items[position]]):
             warm[count] = user
             count += np.uint64(warmth[user] == 0)
             warmth[user] += weight
     for user in warm[:count]:
-        warmth[user] *= conductance(users.spans[user, 1])
+        warmth[user] *= conductance(query.users.spans[user, 1])
     return count
 
 
