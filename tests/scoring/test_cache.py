@@ -36,7 +36,8 @@ def assert_lists_equal_the_walk(engine, users):
 
 
 def assert_bounds_hold(engine):
-    graph, _, cached = view_of(engine)
+    view = view_of(engine)
+    graph, cached = view.graph, view.cached
     links = np.zeros((SHAPE[0], len(cached.items)))
     users, items = graph.pairs()
     links[users, cached.slots[items]] = 1

@@ -8,7 +8,7 @@ import { Explore } from "./pages/explore.js";
 import { Factorize } from "./pages/factorize.js";
 import { Jobs } from "./pages/jobs.js";
 import { Alert, Card, Field, Select, fieldsOf, link } from "./ui.js";
-import { html, render, useEffect, useState } from "./vendor/preact-htm.js";
+import { html, render, useLayoutEffect, useState } from "./vendor/preact-htm.js";
 
 const PAGES = { datasets: Datasets, explore: Explore, evaluate: Evaluate, factorize: Factorize, jobs: Jobs };
 const route = () => location.hash.split("/").slice(1).map(decodeURIComponent);
@@ -46,7 +46,7 @@ function AskForKey() {
 function Console() {
   const [[page = "datasets", chosen, detail], setRoute] = useState(route());
   const [needsKey, setNeedsKey] = useState(false);
-  useEffect(() => {
+  useLayoutEffect(() => { // before the first paint, so that no early event is missed
     addEventListener("hashchange", () => setRoute(route()));
     addEventListener("key-needed", () => setNeedsKey(true));
   }, []);
