@@ -6,7 +6,7 @@ import platform
 import sys
 
 SUITES = ["queries", "updates", "serving", "writes", "imports", "lists", "shapes"]
-SUITES += ["factorization", "paper", "accuracy", "operation"]
+SUITES += ["factorization", "paper", "accuracy", "replay", "variety", "operation"]
 
 
 def main():

@@ -21,6 +21,8 @@ FILES = {
     "gowalla": "gowalla/train.csv",
     "ml-latest-small": "ml-latest-small/ratings.csv",
     "book-crossing": "book-crossing/with-header.csv",
+    "amazon-beauty": "amazon-beauty/links.csv.gz",
+    "taobao": "taobao/train.csv.gz",
     "book-crossing-2": "book-crossing/no-header.csv",
 }
 LAST_DAYS = {"movietweetings": (7, 1), "online-retail": (14, 1.5)}
@@ -47,22 +49,30 @@ def dataset(client, name, links, auto_tune=False):
     made.delete()
 
 
+def described(shop):
+    return shop.info().tuning.reason
+
+
 def auto(client):
-    for name, path in FILES.items():
-        with dataset(client, name, path, auto_tune=True) as shop:
-            info = shop.info()
-            split = "time" if "time split" in info.tuning.reason else "random"
-            runs = 1 if split == "time" or info.links > 500_000 else 5
+    """With no times, and a random fifth kept out, against the best λ in hindsight."""
+    for name in list(FILES)[:5]:
+        links, is_test = random_fifth(client, name)
+        with (
+            dataset(client, "test", links.filter(is_test)),
+            dataset(client, "train", links.filter(~is_test), auto_tune=True) as shop,
+        ):
+            figure(name, described(shop))
             candidates = [{}, *({"lambda": step / 25} for step in range(28))]
-            chosen, *others = shop.evaluate(
-                candidates, split=split, runs=runs, limit=20, seed=1, users=6000
-            ).results
-            best = max(others, key=lambda result: result.ndcg)
-            text = (
-                f"{chosen.ndcg:.4f} with {info.defaults.model_dump(exclude_none=True)}; the"
-                f" best λ, {best.candidate.lambda_}, has {best.ndcg:.4f}"
-            )
-            figure(f"{name}, NDCG@20 on a {split} split", text, chosen.ndcg >= 0.97 * best.ndcg)
+            chosen, *others = shop.evaluate(candidates, probe_dataset="test", limit=20).results
+        best = max(others, key=lambda result: result.ndcg)
+        text = f"{chosen.ndcg:.4f}; the best λ, {best.candidate.lambda_}, has {best.ndcg:.4f}"
+        figure(f"{name}, NDCG@20", text, chosen.ndcg >= best.ndcg)
+
+
+def random_fifth(client, name):
+    with dataset(client, "all", FILES[name]) as whole:
+        links = pl.read_parquet(whole.export(format="parquet")).select("user", "item")
+    return links, np.random.default_rng(0).random(len(links)) < 0.2
 
 
 def time_splits(client):
@@ -102,22 +112,21 @@ def gowalla(client):
         dataset(client, "train", "gowalla/train.csv", auto_tune=True) as shop,
     ):
         answer = shop.evaluate([{"algorithm": "mass"}, {}], probe_dataset="test", limit=20)
+        figure("Gowalla's training links", described(shop))
     for label, found, target in zip(
-        ("mass", "the auto-tuned default"), answer.results, (0.185, None), strict=True
+        ("mass", "the auto-tuned default"), answer.results, (0.185, 0.179), strict=True
     ):
         text = (
             f"Recall@20 {found.recall:.4f}, NDCG@20 {found.ndcg:.4f}, over {answer.users:,} users"
         )
-        figure(f"Gowalla's split, {label}", text, target and found.recall >= target)
+        figure(f"Gowalla's split, {label}", text, found.recall >= target)
 
 
 def als(client):
     """Both tune on a validation tenth of the training links, for the same time on two cores."""
     ratios = []
     for name in list(FILES)[:5]:
-        with dataset(client, "all", FILES[name]) as whole:
-            links = pl.read_parquet(whole.export(format="parquet")).select("user", "item")
-        is_test = np.random.default_rng(0).random(len(links)) < 0.2
+        links, is_test = random_fifth(client, name)
         with (
             dataset(client, "test", links.filter(is_test)),
             dataset(client, "train", links.filter(~is_test)) as shop,

@@ -16,10 +16,12 @@ from heatlink.scoring.rowcache import Engine
 from heatlink.scoring.top import Queries, Task, View, sharing_a_walk, top
 from heatlink.settings import Settings
 
-CASES = {"ml-1m": 10, "gowalla": 15, "20m": 20}
+CASES = {"ml-1m": 10, "gowalla": 15, "20m": 20, "ordered": None}
 
 
 def run(name):
+    if name == "ordered":
+        return _ordered()
     users, items = data.load(name)
     links = data.matrix_of(users, items)
     engine = Engine(Graph(links.shape, users, items))
@@ -37,7 +39,27 @@ def run(name):
         ]
         mine, peer = np.mean(rounds, axis=0)
         speedup(f"{name}, λ = {lambda_}", mine, "SciPy", peer, CASES.get(name))
-    _weighted(name, engine, sample)
+    return _weighted(name, engine, sample)
+
+
+def _ordered():
+    """The ordered walk at two sizes of one shape, with a year of times."""
+    queries, rng = {}, np.random.default_rng(0)
+    for name in data.SYNTHETIC:
+        users, items = data.load(name)
+        seconds = rng.integers(1_700_000_000, 1_731_536_000, len(users), np.uint32)
+        engine = Engine(Graph(data.shape_of(users, items), users, items, seconds))
+        queries[name] = heatlink_query(engine, {"algorithm": "ordered"}), int(users.max()) + 1
+    turns = [
+        [
+            seconds_each(query, rng.integers(size, size=2000).tolist())
+            for query, size in queries.values()
+        ]
+        for _ in range(7)
+    ]
+    small, large = np.median(turns, axis=0)
+    text = f"{duration(large)} against {duration(small)}: {large / small:.2f}× (target 1.5×)"
+    figure("ordered, 20M links against 2M", text, large <= 1.5 * small)
 
 
 def _weighted(name, engine, sample):
@@ -54,12 +76,12 @@ def _weighted(name, engine, sample):
 
 def heatlink_query(engine, scoring):
     graph, formula = engine.graph.snapshot, formula_of(Scoring.model_validate(scoring).resolved)
-    size, (spans, cells) = len(graph.items.spans), graph.users
+    size, (spans, cells, seconds) = len(graph.items.spans), graph.users
     view = View(graph, np.zeros(size, np.int32), engine.cached(graph))
     task = Task(sharing_a_walk(formula), Eligible(np.ones(size, bool), new_stamp(), NO_KEYS), 10)
 
     def query(user):
-        own = Rows(spans[user : user + 1], cells)
+        own = Rows(spans[user : user + 1], cells, seconds)
         return top(view, Queries(own, own), task).scores[0, 0]
 
     return query

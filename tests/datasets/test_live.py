@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -27,6 +28,8 @@ from heatlink.lists import sources
 from heatlink.lists.answers import answers
 from heatlink.lists.plan import Plan
 from heatlink.schemas.recommendations import Options
+from heatlink.scoring import reference
+from heatlink.scoring.algorithms import formula_of
 from heatlink.scoring.query import UNLIMITED
 from heatlink.scoring.rowcache import cache, engine
 from heatlink.store import datasets, log
@@ -40,6 +43,11 @@ WEIGHTINGS = [
     {},
     {"source_exponent": 1},
     {"source_exponent": 0.3, "weights": {item: 3.0**-n for n, item in enumerate(ITEMS)}},
+]
+BY_TIME = [
+    {"algorithm": "ordered", "latest_items": 3, "latest_users": 3, "window": 2},
+    {"algorithm": "overlap", "latest_users": 4},
+    {"algorithm": "bhc", "recency": 1},
 ]
 names = (f"live-{number}" for number in itertools.count())
 
@@ -71,8 +79,33 @@ def check(found, links, lambda_, source_exponent=0, weights=None):
         assert_is_top(listed, dense_scores(links, own, lambda_, c=source_exponent), 5, own)
 
 
+def by_time(state, scoring):
+    plan = Plan.of(state, Options.model_validate(scoring | {"limit": 5, "explain": True}))
+    return dict(zip(USERS, answers(plan, sources.of_users(plan, USERS)), strict=True))
+
+
+def check_by_time(state, seconds, scoring):
+    """`seconds` has each link's latest time. Users go by key, which settles their ties."""
+    formula, everybody = formula_of(Options.model_validate(scoring).resolved), {}
+    for (user, item), second in seconds.items():
+        everybody.setdefault(state.users.keys[user], {})[item] = second
+    degrees = Counter(item for _, item in seconds)
+    for user, listed in by_time(state, scoring).items():
+        own = everybody.get(state.users.keys.get(user), {})
+        weights = reference.by_recency(own, formula)
+        if walk := {"ordered": reference.ordered, "overlap": reference.overlap}.get(
+            scoring["algorithm"]
+        ):
+            heat = walk(everybody, weights, own, formula)
+            scores = {item: heat[item] * degrees[item] ** -formula.item_exponent for item in heat}
+        else:
+            scores = dense_scores(seconds, weights)
+        assert_is_top(listed, scores, 5, own)
+
+
 def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monkeypatch):
     monkeypatch.setattr(rows, "MIN_ARENA", 8)
+    monkeypatch.setattr(rows, "BULK", 10)
     always_use_rows(monkeypatch)
     monkeypatch.setattr(cache, "CELLS_PER_STEP", 10)
     monkeypatch.setattr(engine, "FOLD_SECONDS", 0)
@@ -81,7 +114,7 @@ def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monk
     class Machine(RuleBasedStateMachine):
         @initialize(chosen=pairs, budget=st.sampled_from([0, 2500, 25_000, 1 << 20]))
         def start(self, chosen, budget):
-            self.row, self.links, self.budget, self.held = new_row(db), set(), budget, None
+            self.row, self.links, self.budget, self.held = new_row(db), {}, budget, None
             self.live, self.replica = LiveDataset(db, self.row), LiveDataset(db, self.row)
             self.live.current()
             self.add(chosen + [(user, item) for user in USERS[:4] for item in ITEMS[:3]], 0)
@@ -95,14 +128,17 @@ def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monk
 
         def forget(self, doomed):
             gone = {link for link in self.links if doomed(*link)}
-            self.links = self.links - gone
+            self.links = {link: at for link, at in self.links.items() if link not in gone}
             return len(gone)
 
         @rule(chosen=pairs, day=st.integers(0, 20))
         def add(self, chosen, day):
             request = [(*pair, day * 86_400 * times.SECOND) for pair in chosen]
-            assert self.edit(edits.add_links, [request]) == [len(set(chosen) - self.links)]
-            self.links = self.links | set(chosen)
+            assert self.edit(edits.add_links, [request]) == [len(chosen - self.links.keys())]
+            self.see(dict.fromkeys(chosen, day * 86_400))
+
+        def see(self, links):
+            self.links = self.links | {k: max(at, self.links.get(k, 0)) for k, at in links.items()}
 
         @rule(chosen=pairs)
         def delete(self, chosen):
@@ -125,7 +161,9 @@ def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monk
         @rule(visitor=users, into=users)
         def merge(self, visitor, into):
             self.edit(edits.merge_users, visitor, into)
-            self.links = {(into if user == visitor else user, item) for user, item in self.links}
+            moved = {(into, item): at for (user, item), at in self.links.items() if user == visitor}
+            self.forget(lambda user, item: user == visitor)
+            self.see(moved)
 
         @rule(steps=st.integers(1, 12))
         def keep_up(self, steps):
@@ -153,12 +191,16 @@ def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monk
         def a_replica_gives_the_very_same_lists(self, lambda_, weighting):
             theirs = lists(self.replica.current(), lambda_, **weighting)
             assert theirs == lists(self.live.state, lambda_, **weighting)
+            for scoring in BY_TIME:
+                assert by_time(self.replica.state, scoring) == by_time(self.live.state, scoring)
 
         @invariant()
         def lists_equal_the_formula(self):
             state = self.live.state
             for lambda_, weighting in zip((0.84, 0, 1), WEIGHTINGS, strict=True):
                 check(lists(state, lambda_, **weighting), self.links, lambda_, **weighting)
+            for scoring in BY_TIME:
+                check_by_time(state, self.links, scoring)
             assert state.graph.links == len(self.links)
             assert state.users.ids.size == len({user for user, _ in self.links})
             if self.held:

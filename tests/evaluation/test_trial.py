@@ -91,7 +91,16 @@ def test_a_fixed_probe_is_taken_out_of_the_training_links(links):
     assert len(splits.fixed(links, links[:50]).train.users) == 650
 
 
-def test_only_a_real_history_is_split_by_time(links):
-    assert splits.has_history(links, 7, 0.2)
-    assert not splits.has_history(replace(links, first_at=links.first_at // 10_000), 7, 0.2)
-    assert not splits.has_history(replace(links, first_at=np.full(700, NO_TIME)), 7, 0.2)
+def test_only_a_real_history_is_replayed(links):
+    assert splits.has_history(links, 0.2)
+    assert not splits.has_history(replace(links, first_at=links.first_at // 10_000), 0.2)
+    assert not splits.has_history(replace(links, first_at=np.full(700, NO_TIME)), 0.2)
+    assert not splits.has_history(replace(links, first_at=links.users * np.int64(DAY)), 0.2)
+
+
+def test_the_last_split_holds_out_one_latest_link_of_each_user_who_has_two(links):
+    train, probe = splits.last_of_each_user(links, np.random.default_rng(0))
+    assert sorted(probe.users) == np.flatnonzero(np.bincount(links.users) > 1).tolist()
+    assert len(train) + len(probe) == len(links)
+    for user, at in zip(probe.users, probe.first_at, strict=True):
+        assert train.last_at[train.users == user].max() <= at

@@ -1,4 +1,5 @@
 import resource
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,12 @@ import pytest
 from harness.server import Server, eventually
 from harness.synthetic import generate
 from heatlink import ApiError
+from heatlink.datasets import edits
+from heatlink.evaluation.costs import Costs
+from heatlink.jobs import auto_tuning
 from heatlink.jobs.auto_tuning import verdict
+from heatlink.store import datasets, log
+from tests.datasets.test_live import new_row
 
 LINKS = np.column_stack(generate(500, 300, 8000, item_skew=1.0))
 
@@ -49,13 +55,13 @@ def test_a_dataset_that_cannot_be_split_says_so(api):
     api.import_file(b"user,item\na,x\nb,y\n")
     for options, cause in (
         ({}, "no user with links on both sides"),
-        ({"split": "time"}, "no times"),
+        *(({"split": split}, "no times") for split in ("time", "replay", "last")),
     ):
         with pytest.raises(ApiError, match=cause):
             api.evaluate(**options)
 
 
-@pytest.mark.parametrize("algorithm", ["bhc", "diffusion", "whc"])
+@pytest.mark.parametrize("algorithm", ["bhc", "diffusion", "ordered", "whc"])
 def test_a_tuning_changes_the_defaults_only_when_adopted(shop, algorithm):
     found = shop.tune(algorithm=algorithm, seed=0, time_limit=3, adopt=algorithm != "whc")
     assert found.best == max(found.trials, key=lambda trial: trial.score).candidate
@@ -73,7 +79,7 @@ def test_auto_tuning_mends_a_bad_lambda_but_never_one_that_the_user_set(shop, se
     witness.add_links(LINKS)
     witness.configure({"lambda": 1.5})
     witness.configure(auto_tune=True)
-    assert "Chose lambda" in eventually(lambda: witness.info().tuning, 120, 0.2).reason
+    assert "Chose " in eventually(lambda: witness.info().tuning, 120, 0.2).reason
     assert witness.info().defaults.lambda_ < 1
     assert (shop.info().defaults.lambda_, small.info().tuning) == (1.5, None)
     first = witness.info().tuning.job
@@ -82,17 +88,70 @@ def test_auto_tuning_mends_a_bad_lambda_but_never_one_that_the_user_set(shop, se
 
 
 @pytest.mark.parametrize(
-    ("users", "gain", "taken"), [(2000, 0.05, True), (2000, 0.001, False), (30, 0.5, False)]
+    ("users", "gain", "preference", "current", "taken"),
+    [
+        (2000, 0.05, 1, {}, True),
+        (2000, 0.001, 1, {}, False),
+        (20, 0.5, 1, {}, False),
+        (2000, -0.001, 1.1, {}, True),
+        (2000, -0.05, 1, {"algorithm": "whc"}, True),
+    ],
+    ids=["clear", "slight", "few users", "more varied", "grown slow"],
 )
-def test_auto_tuning_takes_only_a_clear_gain(users, gain, taken):
+def test_auto_tuning_takes_only_a_clear_gain(users, gain, preference, current, taken):
     scores = np.random.default_rng(0).random((2, users))
     scores[0] += gain - scores[0].mean() + scores[1].mean()
-    assert (
-        verdict(
-            {"algorithm": "bhc", "lambda": 0.7}, {"algorithm": "bhc", "lambda": 0.5}, scores, ""
-        )[0]
-        == taken
-    )
+    rivals = [{"algorithm": "bhc", "lambda": 0.7}, {"algorithm": "bhc", "lambda": 0.5} | current]
+    costs = Costs(10**6, 100, 500, 300)
+    assert verdict(rivals, scores, np.array([preference, 1]), "", costs)[0] == taken
+
+
+def episodes(viewers):
+    """Each viewer follows one serial for eight episodes, from anywhere in it, one a day."""
+    rng, start = np.random.default_rng(viewers[0]), datetime(2020, 1, 1)
+    return [
+        (viewer, (first + n) % 200, start + timedelta(days=viewer // 10 + n))
+        for viewer, first in zip(
+            viewers, rng.integers(200, size=len(viewers)).tolist(), strict=True
+        )
+        for n in range(8)
+    ]
+
+
+def test_a_dataset_with_a_history_learns_what_comes_next(api):
+    api.add_links(episodes(range(600)))
+    api.configure(auto_tune=True)
+    assert "replay" in eventually(lambda: api.info().tuning, 120, 0.2).reason
+    api.add_links([("ann", 150, "2020-04-01"), ("ann", 50, "2020-04-02")])
+    [first, *_] = api.recommend("ann", explain=True).items
+    assert (api.info().defaults.algorithm, first.id, first.because[0].id) == ("ordered", "51", "50")
+    assert api.recommend("ann", lambda_=0.5).recency is None
+    for split, predictions in (("replay", 300), ("last", None)):
+        answer = api.evaluate([{}, {"lambda": 0.5}], split=split, predictions=predictions)
+        assert (answer.predictions, answer.sampled) == (predictions, bool(predictions))
+        assert answer.results[0].ndcg > 1.2 * answer.results[1].ndcg
+    assert api.evaluate().split == "replay"
+
+
+def test_another_tuning_is_due_once_a_quarter_of_the_links_are_new(db):
+    def turn_over(viewers):
+        with log.editing(db, row.key) as edit:
+            edits.add_links(edit, [[(str(v), str(i), 0) for v, i, _ in episodes(viewers)]])
+            for viewer in viewers:
+                edits.delete_user(edit, str(viewer - 300))
+        with db.snapshot() as conn:
+            now = datasets.get(conn, row.key)
+            return now.link_count, auto_tuning.is_due(conn, now)
+
+    row = new_row(db)
+    assert turn_over(range(300)) == (2400, True)
+    with log.editing(db, row.key) as edit:
+        edit.configure(edit.settings | {"tuning": {"links": 2400, "links_added": 2400}})
+    assert turn_over(range(300, 370)) == (2400, False)
+    assert turn_over(range(370, 380)) == (2400, True)
+    with log.editing(db, row.key) as edit:
+        edit.configure(edit.settings | {"auto_tune": False})
+    assert turn_over(range(380, 500)) == (2400, False)
 
 
 def test_the_papers_movielens_figures_are_reproduced(api, data):

@@ -64,6 +64,11 @@ def tune(dataset: DatasetOption = "default", as_json: JsonOption = False, **opti
 
 def _basis(facts: SplitFacts) -> str:
     users = f"{'a sample of ' if facts.sampled else ''}{facts.users:,} users"
+    if facts.predictions:
+        return (
+            f"Lists of {facts.limit} in a replay, for {facts.predictions:,} of the latest"
+            f" {facts.probe_links:,} links, by {facts.users:,} users."
+        )
     return (
         f"Lists of {facts.limit} for {users}, on a {facts.split} split with"
         f" {facts.probe_links:,} links held out."

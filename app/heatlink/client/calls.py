@@ -158,8 +158,11 @@ class Calls(Session):
     def configure(
         self, /, defaults: Mapping[str, Any] | Scored | None = None, **settings: Any
     ) -> Flow[shapes.Dataset]:
-        """Change `defaults`, `auto_tune` or `recent_days`."""
-        body = settings | {"defaults": None if defaults is None else _scoring(defaults)}
+        """Change `defaults`, `similar_defaults`, `auto_tune` or `recent_days`."""
+        scorings = {"defaults": defaults, "similar_defaults": settings.get("similar_defaults")}
+        body = settings | {
+            name: _scoring(given) for name, given in scorings.items() if given is not None
+        }
         return self._ask(shapes.Dataset, "PATCH", "~", json=body)
 
     @call

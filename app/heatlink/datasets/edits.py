@@ -135,7 +135,11 @@ def update_items(edit: Edit, updates: Sequence[ItemFields]) -> None:
 
 
 def configure(edit: Edit, patch: DatasetPatch) -> None:
-    settings = edit.settings | patch.model_dump(exclude={"defaults"}, exclude_none=True)
+    settings = edit.settings | patch.model_dump(
+        include={"auto_tune", "recent_days"}, exclude_none=True
+    )
+    if patch.similar_defaults is not None:
+        settings["similar_defaults"] = patch.similar_defaults.resolved
     if patch.defaults is not None:
         settings |= {"defaults": patch.defaults.resolved, "auto_tune": False, "tuning": None}
     elif patch.auto_tune and not edit.settings["auto_tune"]:

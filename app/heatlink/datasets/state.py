@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from heatlink.graph.adjacency import Graph, Snapshot
 from heatlink.graph.leaders import Leaders
 from heatlink.graph.links import Links
 from heatlink.graph.timeline import Timeline, as_events
+from heatlink.scoring.algorithms import ALGORITHMS
 from heatlink.scoring.query import Eligible
 from heatlink.scoring.rowcache import Engine
 from heatlink.scoring.top import View
@@ -29,6 +31,7 @@ from heatlink.times import LATEST
 
 NEW_SETTINGS: dict[str, Any] = {
     "defaults": {"algorithm": "bhc", "lambda": 0.5},
+    "similar_defaults": {"algorithm": "overlap", **ALGORITHMS["overlap"].defaults},
     "auto_tune": True,
     "recent_days": 7,
     "tuning": None,
@@ -79,15 +82,16 @@ def built(
     now: int = LATEST,
 ) -> State:
     """A state of any links, such as a training split. Its users have no ids."""
-    users, items = np.empty((2, link_count), np.uint32)
+    users, items, seconds = np.empty((3, link_count), np.uint32)
     events = np.empty(link_count, np.int64)
     count = 0
     for part in parts:
         span = slice(count, count := count + len(part))
-        users[span], items[span], events[span] = part.users, part.items, as_events(part)
+        users[span], items[span], seconds[span] = part.users, part.items, part.seconds
+        events[span] = as_events(part)
     events.sort()
-    engine = Engine(Graph((user_count, len(catalogue.visible)), users, items))
-    del users, items
+    engine = Engine(Graph((user_count, len(catalogue.visible)), users, items, seconds))
+    del users, items, seconds
     timeline = Timeline(len(catalogue.visible), events, settings["recent_days"], now)
     graph, recent = engine.graph.snapshot, timeline.recent
     leaders = Leaders.of(recent, graph.items.degrees)
@@ -133,15 +137,12 @@ class News(NamedTuple):
 def advance(state: State, news: News) -> State:
     """The next state. `state` must be the newest, and stays readable."""
     engine, timeline, head = state.engine, state.timeline, news.head
-    for change in news.changes:
-        if len(change.removed):
-            engine.remove(change.removed.users, change.removed.items)
-        if len(change.added) or len(change.users) or len(change.items):
-            engine.add((head.user_keys, head.item_keys), change.added.users, change.added.items)
+    for run in _runs(news.changes):
+        _apply(engine, (head.user_keys, head.item_keys), run)
     gained = Links.joined([part for c in news.changes for part in (c.added, c.replacing)])
     lost = Links.joined([part for c in news.changes for part in (c.removed, c.replaced)])
     days, size = head.settings["recent_days"], head.item_keys
-    risen = timeline.update(size, as_events(gained), as_events(lost), days, head.changed_at)
+    risen, _ = timeline.update(size, as_events(gained), as_events(lost), days, head.changed_at)
     users = state.users.updated(*news.users) if news.users.keys else state.users
     items = state.items.updated(size, *news.items, news.details) if news.items.keys else state.items
     graph, recent = engine.graph.snapshot, timeline.recent
@@ -149,3 +150,21 @@ def advance(state: State, news: News) -> State:
     return State(
         head.version, head.settings, users, items, graph, engine, timeline, recent, leaders
     )
+
+
+def _runs(changes: list[Change]) -> Iterator[list[Change]]:
+    """Changes that can be applied as one, since only the first of them removes links."""
+    starts = [0, *(place for place in range(1, len(changes)) if len(changes[place].removed))]
+    return (changes[start:stop] for start, stop in pairwise([*starts, len(changes)]))
+
+
+def _apply(engine: Engine, shape: tuple[int, int], run: list[Change]) -> None:
+    if len(removed := run[0].removed):
+        engine.remove(removed.users, removed.items)
+    added = Links.joined([change.added for change in run])
+    if len(added) or any(len(change.users) or len(change.items) for change in run):
+        engine.add(shape, added.users, added.items, added.seconds)
+    moved = [c.replacing[c.replacing.seconds != c.replaced.seconds] for c in run if len(c.replaced)]
+    if len(repeated := Links.joined(moved)):
+        repeated = repeated.merged()
+        engine.graph.retime(repeated.users, repeated.items, repeated.seconds)

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from heatlink.arrays import Array
 from heatlink.graph.links import Links
-from heatlink.times import DAY, NO_TIME
+from heatlink.times import DAY, NO_TIME, SECOND
 
-# Times must span this many windows of recent links to count as a history.
-WINDOWS = 4
-MIN_RETURNING_USERS = 100
+# Times that span less are more likely those of a bulk upload than of what people did.
+MIN_SPAN = 2 * DAY
+MIN_RETURNING_USERS = 30
 
 
 class Split(NamedTuple):
@@ -39,28 +40,48 @@ def by_time(links: Links, fraction: float, days: float | None = None) -> Split:
     return Split(train, links[links.first_at >= cutoff])
 
 
+def for_replay(links: Links, fraction: float, days: float | None = None) -> Split:
+    """`by_time` of the first sightings, with the probe in order of time."""
+    train, probe = by_time(_first_sightings(links), fraction, days)
+    return Split(train, probe[np.argsort(probe.first_at, kind="stable")])
+
+
+def last_of_each_user(links: Links, rng: np.random.Generator) -> Split:
+    """Of each user with two links or more, the one first seen last. Chance settles a tie."""
+    links = _first_sightings(links)
+    users, latest = links.users, np.full(int(links.users.max()) + 1, NO_TIME + 1)
+    np.maximum.at(latest, users, links.first_at)
+    is_last = (links.first_at == latest[users]) & (np.bincount(users) > 1)[users]
+    tied, held = rng.permutation(np.flatnonzero(is_last)), np.zeros(len(links), bool)
+    held[tied[np.unique(users[tied], return_index=True)[1]]] = True
+    return Split(links[~held], links[held])
+
+
+def _first_sightings(links: Links) -> Links:
+    """Without repeats, whose times could tell of the future; and in the graph's whole seconds."""
+    first = np.where(links.first_at == NO_TIME, NO_TIME, links.first_at // SECOND * SECOND)
+    return Links.of(links.pairs, first)
+
+
 def fixed(links: Links, probe: Links) -> Split:
     leaked = np.isin(links.pairs, probe.pairs)
     return Split(links[~leaked], probe)
 
 
-def has_history(links: Links, recent_days: float, fraction: float) -> bool:
-    """Whether a split by time means something: the order of a bulk upload is not time, and the
-    latest links must come from enough users who were known before."""
-    if np.count_nonzero(links.first_at == NO_TIME) > len(links) / 2:
+def has_history(links: Links, fraction: float) -> bool:
+    """Whether the latest links can be replayed: they have times, which are not those of one
+    upload, and enough of their users have an earlier link."""
+    timed = links.first_at[links.first_at != NO_TIME]
+    if len(timed) <= fraction * len(links) or np.ptp(np.quantile(timed, [0.05, 0.95])) < MIN_SPAN:
         return False
-    early, late = np.quantile(links.first_at[links.first_at != NO_TIME], [0.05, 0.95])
-    if late - early < WINDOWS * recent_days * DAY:
-        return False
-    return returning_users(by_time(links, fraction)) >= min(
-        MIN_RETURNING_USERS, np.unique(links.users).size / 4
-    )
+    train, probe = for_replay(links, fraction)
+    degrees = np.bincount(train.users, minlength=int(links.users.max()) + 1)
+    returning = np.unique(probe.users[follow_others(probe, degrees)]).size
+    return bool(returning >= min(MIN_RETURNING_USERS, np.count_nonzero(degrees) / 4))
 
 
-def usual_share(links: Links, days: float) -> float:
-    """The share of the links that so many days bring, of the days that have any."""
-    return days / max(len(np.unique(links.first_at[links.first_at != NO_TIME] // DAY)), 1)
-
-
-def returning_users(split: Split) -> int:
-    return int(np.isin(np.unique(split.probe.users), split.train.users).sum())
+def follow_others(probe: Links, degrees: Array) -> Array:
+    """Which links of a probe have an earlier link of their user, in it or in `degrees`."""
+    earliest = np.where(degrees > 0, NO_TIME, np.iinfo(np.int64).max)
+    np.minimum.at(earliest, probe.users, probe.first_at)
+    return np.asarray(earliest[probe.users] < probe.first_at)

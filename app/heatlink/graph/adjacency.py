@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from heatlink.arrays import Array
+from heatlink.graph.arena import Batch
 from heatlink.graph.rows import MIN_ARENA, Rows, RowStore
+
+MAX_CELLS_PER_LINK = 2.6  # two that hold it, and the rest in gaps
 
 
 class Snapshot(NamedTuple):
@@ -16,7 +20,7 @@ class Snapshot(NamedTuple):
     items: Rows
     links: int
     revision: int
-    """Rises with every change to the links, and only then."""
+    """Rises whenever a link comes or goes, and only then."""
 
     def pairs(self) -> tuple[Array, Array]:
         """Every link's user and item, grouped by user."""
@@ -27,53 +31,78 @@ class Snapshot(NamedTuple):
 
 
 class Graph:
-    """Nodes are numbered from 0. Callers add only absent links and remove only present ones."""
+    """Nodes are numbered from 0. Callers add only absent links, and remove only present ones.
 
-    def __init__(self, shape: tuple[int, int], users: Array, items: Array) -> None:
+    Times are those of `Links.seconds`. Links that are given none all have the earliest.
+    """
+
+    def __init__(
+        self, shape: tuple[int, int], users: Array, items: Array, seconds: Array | None = None
+    ) -> None:
         self.lock = threading.RLock()
-        self._sides = [
-            RowStore.of_links(shape[0], users, items),
-            RowStore.of_links(shape[1], items, users),
-        ]
+        with ThreadPoolExecutor() as pool:
+            self._sides = list(pool.map(RowStore.of_links, shape, _by_side(users, items, seconds)))
         self._publish(len(users), 0)
 
-    def add(self, shape: tuple[int, int], users: Array, items: Array) -> None:
+    def add(
+        self, shape: tuple[int, int], users: Array, items: Array, seconds: Array | None = None
+    ) -> None:
         """Grow to `shape`, and add links."""
         with self.lock:
-            self._sides[0].add(shape[0], users, items)
-            self._sides[1].add(shape[1], items, users)
+            self._add(shape, users, items, seconds)
             self._publish(self.snapshot.links + len(users), self.snapshot.revision + 1)
 
     def remove(self, users: Array, items: Array) -> None:
         with self.lock:
+            self._remove(users, items)
+            self._publish(self.snapshot.links - len(users), self.snapshot.revision + 1)
+
+    def retime(self, users: Array, items: Array, seconds: Array) -> None:
+        with self.lock:
             before = self.snapshot
-            self._sides[0].remove(len(before.users.spans), users, items)
-            self._sides[1].remove(len(before.items.spans), items, users)
-            self._publish(before.links - len(users), before.revision + 1)
+            self._remove(users, items)
+            self._add((len(before.users.spans), len(before.items.spans)), users, items, seconds)
+            self._publish(before.links, before.revision)
 
     @property
     def nbytes(self) -> int:
         # Per node: two buffers of spans, and its room.
-        return sum(4 * side.used + 20 * len(side.rows.spans) for side in self._sides)
+        return sum(8 * side.used + 20 * len(side.rows.spans) for side in self._sides)
 
     @property
     def is_fragmented(self) -> bool:
-        """Whether gaps fill more than a third of the arenas."""
-        return sum(side.used for side in self._sides) > 3 * self.snapshot.links + MIN_ARENA
+        used = sum(side.used for side in self._sides)
+        return used > MAX_CELLS_PER_LINK * self.snapshot.links + MIN_ARENA
 
     def compact(self) -> None:
         """Repack both sides. Reads never wait; writes wait only for the rows they changed."""
         for side in range(2):
             with self.lock:
-                copied = self._sides[side].rows
+                store, copied = self._sides[side], self._sides[side].rows
             packed = RowStore.packed(copied)
             with self.lock:
-                packed.catch_up(copied, self._sides[side].rows)
-                self._sides[side] = packed
-                self._publish(self.snapshot.links, self.snapshot.revision)
+                if self._sides[side] is store:  # or else a large write has repacked it meanwhile
+                    packed.catch_up(copied, store.rows)
+                    self._sides[side] = packed
+                    self._publish(self.snapshot.links, self.snapshot.revision)
+
+    def _add(
+        self, shape: tuple[int, int], users: Array, items: Array, seconds: Array | None
+    ) -> None:
+        for side, links in enumerate(_by_side(users, items, seconds)):
+            self._sides[side] = self._sides[side].with_links(shape[side], links)
+
+    def _remove(self, users: Array, items: Array) -> None:
+        self._sides[0].remove(users, items)
+        self._sides[1].remove(items, users)
 
     def _publish(self, links: int, revision: int) -> None:
         self.snapshot = Snapshot(self._sides[0].rows, self._sides[1].rows, links, revision)
+
+
+def _by_side(users: Array, items: Array, seconds: Array | None) -> tuple[Batch, Batch]:
+    seconds = np.zeros_like(users) if seconds is None else seconds
+    return Batch(users, items, seconds), Batch(items, users, seconds)
 
 
 def as_keys(values: object) -> Array:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from heatlink.arrays import Array
-from heatlink.times import NO_TIME
+from heatlink.times import NO_TIME, SECOND
 
-_NEVER = np.iinfo(np.int64).max
+_NEVER, _LAST_SECOND = np.iinfo(np.int64).max, np.iinfo(np.uint32).max
 
 
 def paired(users: Any, items: Any) -> Array:
@@ -54,6 +54,13 @@ class Links:
     @property
     def items(self) -> Array:
         return self.pairs.astype(np.uint32)
+
+    @property
+    def seconds(self) -> Array:
+        """`last_at` as the graph keeps it: whole seconds from 1970 to 2106. No time is 0."""
+        return np.asarray(
+            np.minimum(np.maximum(self.last_at // SECOND, 0), _LAST_SECOND), np.uint32
+        )
 
     def differs_from(self, other: Links) -> Array:
         return np.asarray(np.not_equal(self._columns(), other._columns()).any(axis=0))

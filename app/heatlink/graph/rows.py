@@ -1,7 +1,8 @@
-"""One side of the adjacency: each node's neighbours, as a span of one append-only arena.
+"""One side of the adjacency: each node's links in order of time, as a span of one arena.
 
-A cell that a reader can see is never written again. An add fills the room behind a row; a full
-row, or one that loses a neighbour, moves to the arena's end. Compaction drops what is left behind.
+A cell that a reader can see is never written again. A row's newest link fills the room behind it. A
+row that is full, gets a late link or loses one moves to the arena's end, and compaction drops what
+is left behind.
 """
 
 from __future__ import annotations
@@ -10,18 +11,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel
+from heatlink.arrays import Array
+from heatlink.graph import arena
 from heatlink.graph.links import paired
 from heatlink.graph.versioned import VersionedArray
 
 MIN_ARENA = 1 << 16
+BULK = 1000  # links in one write, from which it is worth asking how many rows they would move
+NO_SECONDS = np.zeros(0, np.uint32)
 
 
 class Rows(NamedTuple):
-    """One version of the rows. `spans[node]` is (start in `cells`, degree); rows are unordered."""
+    """One version of the rows. `spans[node]` is (start in `cells`, degree)."""
 
     spans: Array
     cells: Array
+    """Neighbours, oldest first, and by key within a second."""
+    seconds: Array = NO_SECONDS
+    """Each cell's time. Rows that are mere sets of items have none."""
 
     @property
     def degrees(self) -> Array:
@@ -50,46 +57,60 @@ class RowStore:
         self._spans = VersionedArray(spans)
         self.used = int(ends[-1]) if len(ends) else 0
         # Pages cost no memory until they are written.
-        self._cells = np.empty(3 * self.used + MIN_ARENA, np.uint32)
+        self._cells, self._seconds = np.empty((2, 3 * self.used + MIN_ARENA), np.uint32)
 
     @classmethod
-    def of_links(cls, size: int, nodes: Array, neighbours: Array) -> RowStore:
-        store = cls(_count(nodes, size))
-        _append(*store.rows, store._room, store.used, nodes, neighbours)
+    def of_links(cls, size: int, links: arena.Batch, beside: Rows | None = None) -> RowStore:
+        """Rows without gaps, of some links and those `beside` them."""
+        degrees = arena.count(links.nodes, size)
+        if beside:
+            degrees[: len(beside.spans)] += beside.degrees
+        store = cls(degrees)
+        if beside:
+            arena.copy_rows(beside, store.rows)
+        arena.append(store.rows, store._room, store.used, 0, links)
+        arena.put_in_order(store.rows, np.arange(size, dtype=np.uint32), 0)
         return store
 
     @classmethod
     def packed(cls, rows: Rows) -> RowStore:
         """A copy without gaps. It only reads `rows`, so writes may go on meanwhile."""
         store = cls(rows.degrees)
-        _copy(*rows, *store.rows)
+        arena.copy_rows(rows, store.rows)
         return store
 
     @property
     def rows(self) -> Rows:
-        return Rows(self._spans.current, self._cells)
+        return Rows(self._spans.current, self._cells, self._seconds)
 
-    def add(self, size: int, nodes: Array, neighbours: Array) -> None:
-        spans = self._edit(size, nodes)
+    def with_links(self, size: int, links: arena.Batch) -> RowStore:
+        """This store; or a new one, if the links would move so many rows that it is cheaper."""
+        if len(links.nodes) >= BULK and 3 * arena.cells_moved_by(self.rows, links) > self.used:
+            return self.of_links(size, links, beside=self.rows)
+        self._edit(size, links.nodes)
+        unseen, rest = self.used, links
         while True:
-            done, self.used = _append(spans, self._cells, self._room, self.used, nodes, neighbours)
-            if done == len(nodes):
-                return
-            nodes, neighbours = nodes[done:], neighbours[done:]
+            done, self.used = arena.append(self.rows, self._room, self.used, unseen, rest)
+            if done == len(rest.nodes):
+                break
+            rest = arena.Batch(*(column[done:] for column in rest))
             self._grow()
+        if self.used > unseen:
+            arena.put_in_order(self.rows, np.unique(links.nodes), unseen)
+        return self
 
-    def remove(self, size: int, nodes: Array, neighbours: Array) -> None:
-        spans = self._edit(size, nodes)
+    def remove(self, nodes: Array, neighbours: Array) -> None:
+        self._edit(len(self._spans.current), nodes)
         pairs = np.sort(paired(nodes, neighbours))
         while True:
-            done, self.used = _remove(spans, self._cells, self._room, self.used, pairs)
+            done, self.used = arena.remove(self.rows, self._room, self.used, pairs)
             if done == len(pairs):
                 return
             pairs = pairs[done:]
             self._grow()
 
     def catch_up(self, copied: Rows, latest: Rows) -> None:
-        """Bring a packed copy of `copied` up to `latest`, a later version in the same arena."""
+        """Bring a packed copy of `copied` up to `latest`, a later version of the same store."""
         size = len(latest.spans)
         differs = np.ones(size, bool)
         known = len(copied.spans)
@@ -103,7 +124,7 @@ class RowStore:
             self._grow()
         moved = np.zeros((len(nodes), 2), np.uint32)
         moved[:, 0] = self.used + np.cumsum(degrees) - degrees
-        _copy(latest.spans[nodes], latest.cells, moved, self._cells)
+        arena.copy_rows(latest._replace(spans=latest.spans[nodes]), self.rows._replace(spans=moved))
         spans[nodes], self._room[nodes] = moved, degrees
         self.used += int(degrees.sum())
 
@@ -113,79 +134,7 @@ class RowStore:
         return self._spans.edit(size, nodes)
 
     def _grow(self) -> None:
-        cells = np.empty(2 * len(self._cells), np.uint32)
-        cells[: self.used] = self._cells[: self.used]
-        self._cells = cells
-
-
-@kernel
-def _count(nodes: Array, size: int) -> Array:
-    """`np.bincount` without its 64-bit copy of the input."""
-    degrees = np.zeros(size, np.uint32)
-    for node in nodes:
-        degrees[node] += 1
-    return degrees
-
-
-@kernel
-def _copy_cells(source: Array, target: Array) -> None:
-    for position in range(len(source)):
-        target[position] = source[position]
-
-
-@kernel
-def _copy(spans: Array, cells: Array, target_spans: Array, target_cells: Array) -> None:
-    for node in range(len(spans)):
-        start, degree = spans[node, 0], spans[node, 1]
-        _copy_cells(cells[start : start + degree], target_cells[target_spans[node, 0] :])
-        target_spans[node, 1] = degree
-
-
-@kernel
-def _append(
-    spans: Array, cells: Array, room: Array, used: int, nodes: Array, neighbours: Array
-) -> tuple[int, int]:
-    """Returns how many links fitted in the arena, and its new fill."""
-    for position in range(len(nodes)):
-        node = nodes[position]
-        start, degree = np.int64(spans[node, 0]), np.int64(spans[node, 1])
-        if degree == room[node]:
-            wanted = degree + degree // 2 + 2
-            if used + wanted > len(cells):
-                return position, used
-            _copy_cells(cells[start : start + degree], cells[used:])
-            start = np.int64(used)
-            spans[node, 0], room[node] = start, wanted
-            used += int(wanted)
-        cells[start + degree] = neighbours[position]
-        spans[node, 1] = degree + 1
-    return len(nodes), used
-
-
-@kernel
-def _remove(spans: Array, cells: Array, room: Array, used: int, pairs: Array) -> tuple[int, int]:
-    """Remove sorted `node << 32 | neighbour` pairs. Returns as `_append` does."""
-    first = 0
-    while first < len(pairs):
-        node = pairs[first] >> 32
-        last = first + np.searchsorted(pairs[first:], (node + 1) << 32)
-        start, degree = np.int64(spans[node, 0]), np.int64(spans[node, 1])
-        if used + degree > len(cells):
-            return first, used
-        row = cells[used : used + degree]
-        _copy_cells(cells[start : start + degree], row)
-        gone = pairs[first:last]
-        lowest, spread = np.uint32(gone[0]), np.uint32(gone[-1] - gone[0])
-        size = len(row)
-        for position in range(len(row) - 1, -1, -1):
-            if np.uint32(row[position] - lowest) <= spread:
-                pair = node << 32 | np.int64(row[position])
-                if gone[np.searchsorted(gone, pair)] == pair:
-                    size -= 1
-                    row[position] = row[size]
-                    if size == degree - len(gone):
-                        break
-        spans[node, 0], spans[node, 1], room[node] = used, size, degree
-        used += int(degree)
-        first = int(last)
-    return first, used
+        grown = np.empty((2, 2 * len(self._cells)), np.uint32)
+        for row, values in zip(grown, (self._cells, self._seconds), strict=True):
+            row[: self.used] = values[: self.used]
+        self._cells, self._seconds = grown

@@ -7,6 +7,7 @@ new link moves this one by about one link. It depends only on what is stored, so
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,6 +41,13 @@ def as_events(links: Links) -> Array:
     return events
 
 
+class Shift(NamedTuple):
+    """Items, once for each recent link that they have gained or lost."""
+
+    gains: Array
+    losses: Array
+
+
 class Timeline:
     """A sorted multiset of events, kept in chunks so that a write moves only one of them.
 
@@ -66,8 +74,8 @@ class Timeline:
     def nbytes(self) -> int:
         return sum(chunk.nbytes for chunk in self._chunks)
 
-    def update(self, size: int, added: Array, removed: Array, days: float, now: int) -> Array:
-        """Apply sorted events, then slide the window. Returns the items that gained."""
+    def update(self, size: int, added: Array, removed: Array, days: float, now: int) -> Shift:
+        """Apply sorted events, then slide the window."""
         self._edit(added, sign=1)
         self._edit(removed, sign=-1)
         start, end = self._start, self._end
@@ -80,7 +88,7 @@ class Timeline:
         recent = self._recent.edit(size, np.concatenate((gains, losses)))
         np.add.at(recent, gains, np.int32(1))
         np.add.at(recent, losses, np.int32(-1))
-        return np.asarray(gains)
+        return Shift(gains, losses)
 
     def _window(self, days: float, now: int) -> tuple[int, int]:
         """The events from the first number up to the second are the recent ones."""

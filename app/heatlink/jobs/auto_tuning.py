@@ -8,8 +8,9 @@ from sqlalchemy import Connection
 from heatlink import times
 from heatlink.arrays import Array
 from heatlink.evaluation import splits
+from heatlink.evaluation.costs import Costs
 from heatlink.jobs.holdout import Holdout
-from heatlink.scoring.algorithms import Parameters
+from heatlink.scoring.algorithms import ALGORITHMS, Parameters, formula_of
 from heatlink.store import datasets, jobs
 from heatlink.store.database import Database
 from heatlink.store.datasets import DatasetRow
@@ -17,10 +18,10 @@ from heatlink.store.jobs import AUTOMATIC_QUEUE, IMPORT_QUEUE
 
 # More would only wait, and by their turn be as out of date as the others.
 MAX_WAITING = 10
-OPTIONS = {"algorithm": "bhc", "metric": "ndcg", "limit": 20}
-MIN_LINKS, MIN_USERS = 2000, 100
-SHORT_PROBE_USERS = 1000
-GROWTH = 1.25
+# The time limit counts from the start of the job, and leaves time for the verdict.
+OPTIONS = {"algorithm": "auto", "metric": "ndcg", "limit": 20, "time_limit": 75}
+MIN_LINKS, MIN_USERS = 2000, splits.MIN_RETURNING_USERS
+NEW_SHARE, LOST_SHARE = 0.25, 0.2  # of the links at the last tuning, for another to be due
 REST, REST_AFTER_FAILURE = 30 * times.SECOND, 3600 * times.SECOND
 MIN_GAIN, MIN_STANDARD_ERRORS = 0.01, 2
 
@@ -32,20 +33,21 @@ def schedule(db: Database) -> None:
         rows = sorted(
             datasets.living(conn), key=lambda row: (row.settings["tuning"] or {}).get("at", "")
         )
-        due = (row.key for row in rows if _is_due(conn, row))
+        due = (row.key for row in rows if is_due(conn, row))
         chosen = list(islice(due, max(MAX_WAITING - len(unfinished), 0)))
     for key in chosen:
         with db.writing() as conn:
             db.dialect.serialize(conn)  # every worker looks
-            if (row := datasets.find(conn, key)) and _is_due(conn, row):
+            if (row := datasets.find(conn, key)) and is_due(conn, row):
                 jobs.accept(conn, jobs.create(conn, "tuning", AUTOMATIC_QUEUE, key, OPTIONS))
 
 
-def _is_due(conn: Connection, row: DatasetRow) -> bool:
+def is_due(conn: Connection, row: DatasetRow) -> bool:
     if not row.settings["auto_tune"] or row.link_count < MIN_LINKS:
         return False
     last = row.settings["tuning"]
-    if last and last["links"] == row.link_count:
+    gained = row.links_added - last.get("links_added", 0) if last else row.link_count
+    if last and not gained and last["links"] == row.link_count:
         return False
     if jobs.any_unfinished(conn, row.key, AUTOMATIC_QUEUE, IMPORT_QUEUE):
         return False
@@ -59,38 +61,39 @@ def _is_due(conn: Connection, row: DatasetRow) -> bool:
         REST if tuned.status == "succeeded" else REST_AFTER_FAILURE
     ):
         return not last and tuned.status == "succeeded"  # it has just been switched on again
-    return not last or not 1 / GROWTH < row.link_count / last["links"] < GROWTH
+    size = last["links"] if last else 0
+    return bool(gained >= NEW_SHARE * size or size - row.link_count >= LOST_SHARE * size)
 
 
-def prepare(holdout: Holdout) -> int:
-    """Fit the split to the dataset, and return the number of runs."""
-    if holdout.kind == "random":  # a small dataset is split several times, to quiet the noise
-        return min(max(500_000 // len(holdout.links), 1), 8)
-    # A live list has only to foresee the near future, so a short probe is the truer test.
-    share = splits.usual_share(holdout.links, holdout.dataset.settings["recent_days"])
-    if (
-        share < holdout.options.probe_fraction
-        and splits.returning_users(splits.by_time(holdout.links, share)) >= SHORT_PROBE_USERS
-    ):
-        holdout.options = holdout.options.model_copy(update={"probe_fraction": share})
-    return 1
+def runs_for(holdout: Holdout) -> int:
+    """A small dataset is split at random several times, to quiet the noise."""
+    return 1 if holdout.is_timed else min(max(500_000 // len(holdout.links), 1), 8)
 
 
-def verdict(best: Parameters, current: Parameters, by_user: Array, figure: str) -> tuple[bool, str]:
-    """Whether `best` clearly beats `current`, given both's scores user by user, and why."""
-    (new, old), users, kept = by_user.mean(axis=1), by_user.shape[1], f"Kept {_described(current)}"
+def verdict(
+    rivals: list[Parameters], by_user: Array, preferences: Array, figure: str, costs: Costs
+) -> tuple[bool, str]:
+    """Whether the first rival should replace the second, the current defaults; and why."""
+    (best, current), (new, old), users = rivals, by_user.mean(axis=1), by_user.shape[1]
+    kept, chosen = f"Kept {_described(current)}", f"Chose {_described(best)}"
+    figures = f"{figure} is {new:.4f}, against {old:.4f} with {_described(current)}"
     if users < MIN_USERS:
         return False, f"{kept}: {users} users are too few to judge by."
     if best == current:
         return False, f"{kept}, which is still the best: {figure} is {old:.4f}."
-    noise = MIN_STANDARD_ERRORS * (by_user[0] - by_user[1]).std() / np.sqrt(users)
-    if new - old <= max(noise, MIN_GAIN * old):
+    if not costs.is_fast(formula_of(current)):
+        return True, f"{chosen}: {figures}, which is slow at this size."
+    merits = by_user * preferences[:, None]
+    gains = merits[0] - merits[1]
+    noise = MIN_STANDARD_ERRORS * gains.std() / np.sqrt(users)
+    if gains.mean() <= max(noise, MIN_GAIN * merits[1].mean()):
         rival = f"{new:.4f} with {_described(best)}"
         return False, f"{kept}: {figure} is {old:.4f}, and {rival} is no clear gain."
-    former = f"{old:.4f} with {_described(current)}"
-    return True, f"Chose {_described(best)}: {figure} is {new:.4f}, against {former}."
+    return True, f"{chosen}{'' if new > old else ', for more varied or cheaper lists'}: {figures}."
 
 
 def _described(scoring: Parameters) -> str:
-    parameters = [f"{name} {value:g}" for name, value in scoring.items() if name != "algorithm"]
-    return " and ".join(parameters) if scoring["algorithm"] == "bhc" else str(scoring["algorithm"])
+    """The algorithm, with those parameters that are not its own defaults."""
+    usual = {"trend": 0, "recency": 0, **ALGORITHMS[scoring["algorithm"]].defaults, "lambda": None}
+    unusual = [f"{n} {v:g}" for n, v in scoring.items() if n != "algorithm" and v != usual.get(n)]
+    return f"{scoring['algorithm']} ({', '.join(unusual)})" if unusual else scoring["algorithm"]

@@ -25,7 +25,7 @@ def run(attempt: Attempt) -> None:
     def tick(lists: int) -> None:
         nonlocal done
         attempt.check()
-        done += lists / (len(users) * len(candidates) * options.runs)
+        done += lists / (list_count * len(candidates) * options.runs)
         attempt.report(done)
 
     for number in range(options.runs):
@@ -33,6 +33,7 @@ def run(attempt: Attempt) -> None:
         # As in the paper, popularity and diversity are of everybody's lists.
         others = np.random.default_rng([holdout.seed, number]).permutation(trial.bystanders)
         users = np.concatenate((users, others[: max(len(users), MIN_USERS)]))
+        list_count = trial.lists_for(users)
         measured = trial.measure(candidates, users, with_ranks=True, tick=tick)
         runs.append(measured)
     results = [

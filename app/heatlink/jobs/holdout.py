@@ -8,9 +8,11 @@ from sqlalchemy import Connection
 
 from heatlink.arrays import Array
 from heatlink.datasets.catalogue import Catalogue
-from heatlink.datasets.state import built
+from heatlink.datasets.state import State, built
 from heatlink.errors import Invalid
 from heatlink.evaluation import splits
+from heatlink.evaluation.costs import Costs
+from heatlink.evaluation.replay import Replay
 from heatlink.evaluation.splits import Split
 from heatlink.evaluation.trial import Trial
 from heatlink.graph.links import Links, paired
@@ -23,6 +25,9 @@ from heatlink.times import MAX_AHEAD, NO_TIME
 
 # By default, users × links stays under this, so that a large dataset is sampled.
 WORK, MIN_USERS, MAX_USERS = 5e10, 2000, 50_000
+# A replay has no cached rows, so the same goes for its predictions × the cost of a whole walk.
+REPLAY_WORK, MIN_PREDICTIONS, MAX_PREDICTIONS = 2e10, 1000, 10_000
+LINKS_PER_ITEM = 50  # that a walk visits in the time that ranking takes for an item
 
 
 class Holdout:
@@ -41,16 +46,20 @@ class Holdout:
         if not len(self.links):
             raise Invalid("The dataset has no links. Add or import some first.")
         self.kind = "fixed" if options.probe_dataset else options.split or self._default_kind()
-        if self.kind == "time" and (self.links.first_at == NO_TIME).all():
+        if self.is_timed and (self.links.first_at == NO_TIME).all():
             raise Invalid("The links have no times to split by. Set split to random.")
         self.facts: dict[str, Any] = {}
 
+    @property
+    def is_timed(self) -> bool:
+        return self.kind not in ("random", "fixed")
+
     def _default_kind(self) -> str:
-        days, options = self.dataset.settings["recent_days"], self.options
+        options = self.options
         if options.probe_days:
             return "time"
-        by_time = options.runs == 1 and splits.has_history(self.links, days, options.probe_fraction)
-        return "time" if by_time else "random"
+        can_replay = options.runs == 1 and splits.has_history(self.links, options.probe_fraction)
+        return "replay" if can_replay else "random"
 
     def trial(self, run: int, most_users: int = MAX_USERS) -> tuple[Trial, Array]:
         """One run's split, and the users to score on it."""
@@ -58,13 +67,18 @@ class Holdout:
         train, probe = self._split(rng)
         state = built([train], len(train), self.user_count, self._catalogue, self.dataset.settings)
         listing = Options(**options.model_dump(include={"limit", *Filters.model_fields}))
-        trial = Trial(state, probe, listing, self._attempt.settings.cache_mb << 20)
+        del train
+        if is_replay := self.kind == "replay":
+            trial: Trial = Replay(state, probe, listing, self._predictions(state), rng)
+        else:
+            trial = Trial(state, probe, listing, self._attempt.settings.cache_mb << 20)
         if not len(trial.users):
             raise Invalid(
                 f"This {self.kind} split leaves no user with links on both sides that the filters "
                 "allow. Add more links, or change split, probe_fraction or any filter."
             )
-        most = options.users or int(min(max(WORK / trial.train_links, MIN_USERS), most_users))
+        usual = min(max(WORK / max(trial.train_links, 1), MIN_USERS), most_users)
+        most = options.users or (None if is_replay else int(usual))
         users = np.sort(rng.permutation(trial.users)[:most])
         self.facts = {
             "split": self.kind,
@@ -75,16 +89,25 @@ class Holdout:
             "train_links": trial.train_links,
             "probe_links": trial.probe_links,
             "users": len(users),
-            "sampled": len(users) < len(trial.users),
+            "predictions": trial.lists_for(users) if is_replay else None,
+            "sampled": trial.is_sample or len(users) < len(trial.users),
             "new_users": trial.new_users,
         }
         return trial, users
 
+    def _predictions(self, train: State) -> int:
+        each = Costs.of(train.graph).whole_walk + LINKS_PER_ITEM * len(train.recent)
+        usual = min(max(REPLAY_WORK / each, MIN_PREDICTIONS), MAX_PREDICTIONS)
+        return self.options.predictions or int(usual)
+
     def _split(self, rng: np.random.Generator) -> Split:
         if self._probe is not None:
             return splits.fixed(self.links, self._probe)
-        if self.kind == "time":
-            return splits.by_time(self.links, self.options.probe_fraction, self.options.probe_days)
+        if self.kind == "last":
+            return splits.last_of_each_user(self.links, rng)
+        if self.is_timed:
+            split = splits.for_replay if self.kind == "replay" else splits.by_time
+            return split(self.links, self.options.probe_fraction, self.options.probe_days)
         return splits.at_random(self.links, self.options.probe_fraction, rng)
 
     def _links(self, conn: Connection, row: DatasetRow) -> Links:

@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from heatlink.arrays import Array
 from heatlink.errors import Invalid
+from heatlink.evaluation.automatic import preference
+from heatlink.evaluation.costs import Costs
 from heatlink.evaluation.trial import Trial, compile_kernels
 from heatlink.jobs.attempt import Attempt
 from heatlink.jobs.holdout import Holdout
@@ -14,7 +17,7 @@ from heatlink.schemas.evaluations import TuningOptions
 from heatlink.scoring.algorithms import Parameters
 
 REPORTING_SHARE = 0.2
-MAX_USERS = {"bhc": 10_000}
+MAX_USERS = {"bhc": 10_000, "auto": 10_000}
 MAX_USERS_OTHERWISE = 5000
 # The first candidates get at most this share of the time, and the runs that fit in it are all that
 # later candidates get too.
@@ -26,10 +29,23 @@ class OutOfTime(Exception):
     pass
 
 
+class Entry(NamedTuple):
+    candidate: Parameters
+    score: float
+    merit: float
+    """What the search goes by. Higher is better."""
+
+
 class Jury:
     def __init__(
-        self, attempt: Attempt, options: TuningOptions, holdout: Holdout, runs: int
+        self,
+        attempt: Attempt,
+        options: TuningOptions,
+        holdout: Holdout,
+        runs: int,
+        began: float | None,
     ) -> None:
+        """The time limit counts from `began`, or else from when the first split is ready."""
         self._attempt, self._options, self._holdout = attempt, options, holdout
         self.runs = runs
         """Fewer than were asked for, if the time does not allow them all."""
@@ -37,14 +53,15 @@ class Jury:
         self._kept.append(self._trial(0))
         trial, users = self._kept[0]
         self.graph = trial.state.graph
+        self.costs = Costs.of(self.graph)
         if len(users) < 2:
             raise Invalid("Tuning needs at least two users with links on both sides of the split.")
         self.reporting = self._choose_reporters(users)
         """By user, and the same in every run."""
         self.sign = -1 if options.metric == "ranking_score" else 1
-        self.record: list[tuple[Parameters, float]] = []
+        self.record: list[Entry] = []
         compile_kernels()  # before the clock starts
-        self._began = time.monotonic()
+        self._began = began or time.monotonic()
 
     def judge(self, candidates: list[Parameters]) -> list[float]:
         """The first candidates are always scored on one run, so that there is a winner."""
@@ -53,15 +70,18 @@ class Jury:
             if self.record and self._time_spent() > 1:
                 raise OutOfTime
 
-        scores = self.by_user(candidates, ~self.reporting, check_the_time).mean(axis=1).tolist()
-        self.record += zip(candidates, scores, strict=True)
-        return [self.sign * score for score in scores]
+        scores, preferences = self.by_user(candidates, ~self.reporting, check_the_time)
+        means = scores.mean(axis=1)
+        merits = (self.sign * means * preferences).tolist()
+        self.record += map(Entry, candidates, means.tolist(), merits)
+        return list(merits)
 
     def by_user(
         self, candidates: list[Parameters], among: Array, check: Callable[[], None] = lambda: None
-    ) -> Array:
-        """Candidates × users: the metric for each user in `among`, averaged over their runs."""
-        options = self._options
+    ) -> tuple[Array, Array]:
+        """Candidates × users: the metric for each user in `among`, averaged over their runs. With
+        it, each candidate's `automatic.preference` if the search is `auto`, and otherwise 1."""
+        options, diversities = self._options, []
         people, totals = np.zeros(0, np.int64), np.zeros((len(candidates) + 1, 0))
 
         def tick(lists: int) -> None:
@@ -75,11 +95,16 @@ class Jury:
                 measured = trial.measure(candidates, users, self.sign < 0, tick)
                 rows = [*(found[options.metric] for found in measured), np.ones(len(users))]
                 people, totals = _summed(people, totals, users, np.array(rows))
+                diversities.append([found["hamming_diversity"] for found in measured])
             self._keep(run, trial, scored)
             if not self.record and self._time_spent() > FIRST_ROUND_SHARE:
                 self.runs = run + 1
                 break
-        return np.asarray(totals[:-1] / totals[-1])  # the last row counts each user's runs
+        preferences = [
+            preference(candidate, diversity, self.costs) if options.algorithm == "auto" else 1
+            for candidate, diversity in zip(candidates, np.mean(diversities, axis=0), strict=True)
+        ]
+        return totals[:-1] / totals[-1], np.array(preferences)  # the last row counts a user's runs
 
     def _trial(self, run: int) -> tuple[Trial, Array]:
         if run < len(self._kept):

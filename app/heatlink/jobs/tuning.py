@@ -1,11 +1,12 @@
 """Tuning jobs, asked for or automatic."""
 
+import time
 from typing import Any
 
 import numpy as np
 
 from heatlink import times
-from heatlink.evaluation import tuning
+from heatlink.evaluation import automatic, tuning
 from heatlink.jobs import auto_tuning
 from heatlink.jobs.attempt import Attempt
 from heatlink.jobs.holdout import Holdout
@@ -19,28 +20,30 @@ METRIC_NAMES["ranking_score"] = "the ranking score"
 
 def run(attempt: Attempt) -> None:
     options, is_auto = attempt.options(TuningOptions), attempt.job.queue == AUTOMATIC_QUEUE
-    holdout = Holdout(attempt, options)
-    runs = auto_tuning.prepare(holdout) if is_auto else options.runs
-    jury = Jury(attempt, options, holdout, runs)
+    began, holdout = time.monotonic() if is_auto else None, Holdout(attempt, options)
+    runs = auto_tuning.runs_for(holdout) if is_auto else options.runs
+    jury = Jury(attempt, options, holdout, runs, began)
     try:
-        tuning.search(options.algorithm, holdout.kind == "time", jury.judge, jury.graph)
+        if options.algorithm == "auto":
+            automatic.search(holdout.is_timed, jury.judge, jury.costs)
+        else:
+            tuning.search(options.algorithm, holdout.is_timed, jury.judge, jury.graph)
         stopped_by = "finished" if jury.runs == runs else "time_limit"
     except OutOfTime:
         stopped_by = "time_limit"
-    best, _ = max(jury.record, key=lambda trial: jury.sign * trial[1])
+    best = max(jury.record, key=lambda entry: entry.merit).candidate
     rivals = [best, holdout.dataset.settings["defaults"]]
-    score, default_score = jury.by_user(rivals, jury.reporting).mean(axis=1)
+    score, default_score = jury.by_user(rivals, jury.reporting)[0].mean(axis=1)
     figure = f"{METRIC_NAMES[options.metric].format(options.limit)} on a {holdout.kind} split"
     reason = f"Adopted from a tuning: {figure} was {score:.4f}, against {default_score:.4f} before."
     changes: dict[str, Any] = {"defaults": best, "auto_tune": False} if options.adopt else {}
     if is_auto:
         # By all users: the reporting fifth alone is often too few to show a real gain.
-        is_better, reason = auto_tuning.verdict(
-            best, rivals[1], jury.by_user(rivals, np.ones_like(jury.reporting)), figure
-        )
+        scored = jury.by_user(rivals, np.ones_like(jury.reporting))
+        is_better, reason = auto_tuning.verdict(rivals, *scored, figure, jury.costs)
         changes = {"defaults": best} if is_better else {}
     adopted = (is_auto or options.adopt) and _apply(attempt, holdout, changes, reason, is_auto)
-    trials = [{"candidate": candidate, "score": value} for candidate, value in jury.record]
+    trials = [{"candidate": entry.candidate, "score": entry.score} for entry in jury.record]
     scores = {"metric": options.metric, "score": score, "default_score": default_score}
     outcome = {"best": best, "trials": trials, "adopted": adopted, "stopped_by": stopped_by}
     attempt.store_result(holdout.facts | scores | outcome | {"runs": jury.runs})
@@ -51,7 +54,8 @@ def _apply(
 ) -> bool:
     attempt.check()
     at = str(times.from_micros(times.now())).replace(" ", "T").replace("+00:00", "Z")
-    note = {"at": at, "reason": reason, "job": attempt.job.id, "links": holdout.dataset.link_count}
+    note = {"at": at, "reason": reason, "job": attempt.job.id}
+    note |= {"links": holdout.dataset.link_count, "links_added": holdout.dataset.links_added}
     with attempt.editing() as edit:
         # The user may have taken over while this ran.
         if is_auto and not edit.settings["auto_tune"]:

@@ -35,6 +35,8 @@ def answers(
             }
             for id_, score, details in zip(ids, scores, described, strict=False)
         ]
+        for entry in entries[: lists.related_until]:
+            entry["source"] = "diffusion" if entry["score"] else "related"
         if plan.options.explain:
             found = np.array(keys[: len(scores) - scores.count(0)], np.uint32)
             because = _named(

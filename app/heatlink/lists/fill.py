@@ -1,11 +1,13 @@
-"""Topping up short lists with popular items."""
+"""Topping up short lists: with related items where there are any, and then with popular ones."""
+
+import numpy as np
 
 from heatlink.arrays import Array, kernel, with_fixed_types
-from heatlink.graph.adjacency import NO_KEYS
+from heatlink.graph.adjacency import NO_KEYS, as_keys
 from heatlink.graph.leaders import popularity
 from heatlink.graph.rows import Rows
 from heatlink.lists.plan import Plan
-from heatlink.scoring.formula import BY_RECENT, Formula
+from heatlink.scoring.formula import BY_RECENT, WELL_KNOWN, Formula
 from heatlink.scoring.query import scratch_for
 from heatlink.scoring.top import NO_ITEM, Queries, Task, sharing_a_walk, top
 
@@ -14,7 +16,18 @@ EVERYBODY = Queries(Rows.single(NO_KEYS), Rows.single(NO_KEYS))
 """For the `popular` algorithm, a query over the whole catalogue."""
 
 
-def fill(plan: Plan, queries: Queries, lists: Array, budget: int) -> None:
+def fill_with_related(plan: Plan, left_out: Array, listed: Array, budget: int) -> int:
+    """Go on from the well-known items of one short list, which no single user can have linked to
+    others. Returns how many places then hold an item."""
+    found = as_keys(listed[listed != NO_ITEM])
+    known = found[plan.view.graph.items.degrees[found] >= WELL_KNOWN]
+    queries = Queries(Rows.single(known), Rows.single(np.concatenate((left_out, found))))
+    further = top(plan.view, queries, plan.task._replace(count=len(listed) - len(found)), budget)
+    listed[len(found) :] = further.items[0, 0]
+    return int(np.count_nonzero(listed != NO_ITEM))
+
+
+def fill_with_popular(plan: Plan, queries: Queries, lists: Array, budget: int) -> None:
     """Put items in the places of `lists` that hold none."""
     needed, kept = plan.task.count + max(queries.left_out.degrees.tolist()), plan.popular
     if kept is None or kept[0] < needed:

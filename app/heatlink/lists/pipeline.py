@@ -3,8 +3,9 @@
 import numpy as np
 
 from heatlink.arrays import Array
-from heatlink.lists.fill import fill
+from heatlink.lists.fill import fill_with_popular, fill_with_related
 from heatlink.lists.plan import Plan
+from heatlink.scoring.formula import OVERLAP
 from heatlink.scoring.query import UNLIMITED
 from heatlink.scoring.top import NO_ITEM, NO_VALUES, Lists, Queries, top
 
@@ -22,7 +23,10 @@ def run(plan: Plan, queries: Queries, budget: int = UNLIMITED, heat: Array = NO_
         shape = len(queries.sources.spans), len(formulas.trends), places
         lists = Lists(np.full(shape, NO_ITEM, np.int32), np.zeros(shape), True)
     if lists.any_short and (options.fill or not is_personal):
-        fill(plan, queries, lists.items, budget)
+        if plan.for_basket and formulas.first.kind == OVERLAP:
+            stop = fill_with_related(plan, queries.left_out.of(0), lists.items[0, 0], budget)
+            lists = lists._replace(related_until=max(stop - options.offset, 0))
+        fill_with_popular(plan, queries, lists.items, budget)
     if options.offset:
         page = np.s_[..., options.offset :]
         return lists._replace(items=lists.items[page], scores=lists.scores[page])

@@ -9,17 +9,16 @@ from heatlink.schemas.recommendations import Options
 from heatlink.scoring.algorithms import Parameters, formula_of
 from heatlink.scoring.top import Task, sharing_a_walk
 
-# A single source item is noisy, so similar items and baskets lean further towards popular items.
-BASKET_DEFAULTS = {"algorithm": "bhc", "lambda": 0.25}
-
 
 class Plan:
     """Serves any number of lists, in any threads, while `state.engine.gate` is held to read."""
 
-    def __init__(self, state: State, options: Options, *scorings: Parameters) -> None:
+    def __init__(
+        self, state: State, options: Options, *scorings: Parameters, for_basket: bool = False
+    ) -> None:
         """Each query gets a list under each of the `scorings`, which must share a walk."""
         self.state, self.options, self.scorings = state, options, scorings
-        self.view = state.view()
+        self.view, self.for_basket = state.view(), for_basket
         formulas = sharing_a_walk(*map(formula_of, scorings))
         self.task = Task(formulas, eligible_for(state, options), options.offset + options.limit)
         self.popular: tuple[int, Array] | None = None
@@ -27,8 +26,9 @@ class Plan:
 
     @classmethod
     def of(cls, state: State, options: Options, for_basket: bool = False) -> "Plan":
-        defaults = BASKET_DEFAULTS if for_basket else state.settings["defaults"]
-        return cls(state, options, options.resolved if options.given else defaults)
+        defaults = state.settings["similar_defaults" if for_basket else "defaults"]
+        scoring = options.resolved if options.given else defaults
+        return cls(state, options, scoring, for_basket=for_basket)
 
     @property
     def stated(self) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def of_user_keys(plan: Plan, keys: Array) -> Queries:
 
 def of_one(plan: Plan, user: str | None, items: list[str] | None) -> Queries:
     """From the basket of `items` if there is one; the user's links are then only left out."""
-    links = Rows(_span(plan, user), plan.state.graph.users.cells)
+    links = _links_at(plan, _span(plan, user))
     if items is None:
         return _queries(plan, links, links)
     basket = plan.state.items.names.known(items)
@@ -36,8 +36,13 @@ def _span(plan: Plan, user: str | None) -> Array:
 
 
 def _from_links(plan: Plan, spans: Array) -> Queries:
-    links = Rows(spans, plan.state.graph.users.cells)
+    links = _links_at(plan, spans)
     return _queries(plan, links, links)
+
+
+def _links_at(plan: Plan, spans: Array) -> Rows:
+    users = plan.state.graph.users
+    return Rows(spans, users.cells, users.seconds)
 
 
 def _queries(plan: Plan, sources: Rows, linked: Rows) -> Queries:

@@ -4,6 +4,7 @@ import numpy as np
 
 from heatlink.datasets.catalogue import Catalogue
 from heatlink.datasets.state import NEW_SETTINGS, State, built
+from heatlink.graph import arena
 from heatlink.graph.links import Links, paired
 from heatlink.lists import sources
 from heatlink.lists.answers import answers
@@ -28,6 +29,7 @@ def compile_kernels() -> None:
     engine.remove(link.users, link.items)
     engine.add((SIZE, SIZE), link.users, link.items)
     engine.graph.compact()
+    arena.cells_moved_by(state.graph.users, arena.Batch(link.users, link.items, link.seconds))
     engine.settle(budget)
     plan = Plan.of(state, Options(explain=True))
     list(answers(plan, sources.of_one(plan, None, ["0"])))

@@ -21,6 +21,8 @@ class Tuned(Output):
     job: str
     links: int
     """The dataset's size at the time."""
+    links_added: int = 0
+    """How many links it had ever gained by then."""
 
 
 class Dataset(Output):
@@ -31,7 +33,9 @@ class Dataset(Output):
     links: int
     version: int
     defaults: Scored
-    """What a request with no scoring option gets."""
+    """What a request for a user's list gets, if it has no scoring option."""
+    similar_defaults: Scored
+    """The same, for similar items and baskets."""
     auto_tune: bool
     recent_days: float
     tuning: Tuned | None
@@ -51,6 +55,8 @@ class DatasetPage(Output):
 class DatasetPatch(Input):
     defaults: Scoring | None = None
     """Replaces the defaults, and turns `auto_tune` off."""
+    similar_defaults: Scoring | None = None
+    """Replaces the defaults of similar items and baskets, which no tuning changes."""
     auto_tune: bool | None = None
     recent_days: float | None = Field(None, gt=0, le=36_500)
 

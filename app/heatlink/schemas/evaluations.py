@@ -1,6 +1,6 @@
 """Evaluating and tuning on a dataset's own links."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -8,14 +8,20 @@ from heatlink.schemas.common import DatasetName, Output
 from heatlink.schemas.recommendations import Filters
 from heatlink.schemas.scoring import AlgorithmName, Scored, Scoring
 
+Split = Literal["random", "time", "replay", "last"]
 Metric = Literal["ndcg", "recall", "precision", "ranking_score"]
+
+if TYPE_CHECKING:
+    Searched = str
+else:
+    Searched = Literal[AlgorithmName, "auto"]
 
 
 class SplitOptions(Filters):
     """Held-out links to items that the filters rule out are not counted."""
 
-    split: Literal["random", "time"] | None = None
-    """By default, by time where the links have a history, and otherwise at random."""
+    split: Split | None = None
+    """By default `replay` where the links have a history, and otherwise `random`."""
     probe_fraction: float = Field(0.1, gt=0, le=0.9)
     probe_days: float | None = Field(None, gt=0, le=36_500)
     """Holds out the last so many days, in place of a fraction."""
@@ -26,15 +32,20 @@ class SplitOptions(Filters):
     limit: int = Field(10, ge=1, le=1000)
     users: int | None = Field(None, ge=1, le=200_000)
     """The most users to score. By default all, or a sample on a large dataset."""
+    predictions: int | None = Field(None, ge=1, le=200_000)
+    """The most links that a replay predicts. By default 10,000, or fewer on a large dataset."""
     seed: int | None = Field(None, ge=0, lt=1 << 53)
 
     @model_validator(mode="after")
     def _one_kind_of_split(self) -> Self:
         if self.probe_dataset and (self.split or self.probe_days):
             raise ValueError("probe_dataset fixes the split; drop split and probe_days")
-        if self.probe_days and self.split == "random":
-            raise ValueError("probe_days needs a split by time")
-        if self.runs > 1 and (self.probe_dataset or self.probe_days or self.split == "time"):
+        if self.probe_days and self.split in ("random", "last"):
+            raise ValueError("probe_days needs split to be time or replay")
+        if self.predictions and self.split != "replay":
+            raise ValueError("predictions needs split to be replay")
+        is_random = not (self.probe_dataset or self.probe_days) and self.split in (None, "random")
+        if self.runs > 1 and not is_random:
             raise ValueError("only a random split differs from run to run; drop runs")
         return self
 
@@ -47,16 +58,25 @@ class EvaluationOptions(SplitOptions):
 
 
 class TuningOptions(SplitOptions):
-    algorithm: AlgorithmName = "bhc"
+    algorithm: Searched = "bhc"
+    """`auto` makes the search that `auto_tune` does, over every form that is fast to serve."""
     metric: Metric = "ndcg"
     time_limit: float = Field(120, gt=0, le=86_400)
     """Seconds of search."""
     adopt: bool = False
     """Makes the winner the dataset's default, and turns `auto_tune` off."""
 
+    @model_validator(mode="after")
+    def _auto_has_an_accuracy(self) -> Self:
+        if self.algorithm == "auto" and self.metric == "ranking_score":
+            raise ValueError(
+                "auto judges the top of a list; set metric to ndcg, recall or precision"
+            )
+        return self
+
 
 class SplitFacts(Output):
-    split: Literal["random", "time", "fixed"]
+    split: Literal[Split, "fixed"]
     runs: int
     limit: int
     seed: int
@@ -65,10 +85,12 @@ class SplitFacts(Output):
     probe_links: int
     users: int
     """Those scored, in the last run."""
+    predictions: int | None = None
+    """In a replay, the links that were predicted. Each has a list of its own."""
     sampled: bool
-    """Whether they are a sample of the users with links on both sides."""
+    """Whether these are only a sample of those that could be scored."""
     new_users: int
-    """Left out, since all their links are in the probe."""
+    """Left out, since they have no link to predict from."""
 
 
 class Measures(Output):

@@ -52,7 +52,7 @@ class Options(Listing, Scoring):
     include_linked: bool = False
     """Allows the source items, and the user's own, in the list."""
     fill: bool = True
-    """Tops up a short list with popular items."""
+    """Tops up a short list with related or popular items."""
     explain: bool = False
     """Adds the source items that contributed most."""
 
@@ -94,8 +94,8 @@ class Reason(Output):
 class Recommendation(Output):
     id: str
     score: float
-    """The formula's value, or 0 for a popular item."""
-    source: Literal["diffusion", "popular"]
+    """The formula's value, or 0 for an item that tops up a short list."""
+    source: Literal["diffusion", "related", "popular"]
     title: str | None
     because: list[Reason] | None = None
     categories: list[str] | None = None

@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import BaseModel, Field, create_model, model_validator
 
 from heatlink.schemas.common import Input, Output
-from heatlink.scoring.algorithms import ALGORITHMS, PARAMETERS
+from heatlink.scoring.algorithms import ALGORITHMS, FOR_EVERY_ALGORITHM, PARAMETERS
 
 
 def _takers(parameter: str) -> list[str]:
+    if parameter in FOR_EVERY_ALGORITHM:
+        return ["every algorithm"]
     return [name for name, algorithm in ALGORITHMS.items() if parameter in algorithm.defaults]
 
 
 def _with_parameters(base: type[BaseModel], **fields: Any) -> type[BaseModel]:
     """A model with a field for each declared parameter. In Python, `lambda` is `lambda_`."""
     for name, (description, least, most, kind) in PARAMETERS.items():
-        description += f" For {', '.join(_takers(name) or ['every algorithm'])}."
+        description += f" For {', '.join(_takers(name))}."
         field = Field(None, alias=name, ge=least, le=most, description=description)
         fields[f"{name}_" if name == "lambda" else name] = (kind | None, field)
     return create_model(f"{base.__name__}Parameters", __base__=base, **fields)
@@ -50,7 +52,7 @@ class AlgorithmFacts(Output):
     name: AlgorithmName
     description: str
     defaults: dict[str, Any]
-    """Its parameters, besides `trend`, which every algorithm takes."""
+    """Its parameters, besides `trend` and `recency`, which every algorithm takes."""
 
 
 class Algorithms(Output):
@@ -74,7 +76,11 @@ class Scoring(_Given):
     def _parameters_fit_the_algorithm(self) -> Self:
         scoring = self.resolved
         algorithm = scoring["algorithm"]
-        for key in scoring.keys() - {"algorithm", "trend", *ALGORITHMS[algorithm].defaults}:
+        for key in scoring.keys() - {
+            "algorithm",
+            *FOR_EVERY_ALGORITHM,
+            *ALGORITHMS[algorithm].defaults,
+        }:
             takers = " or ".join(_takers(key))
             raise ValueError(f"{algorithm} takes no {key}; drop it, or set algorithm to {takers}")
         if scoring.get("second_order") and scoring.get("sharpness", 1) != 1:

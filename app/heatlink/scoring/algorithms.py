@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from heatlink.scoring.formula import BY_DEGREE, BY_RECENT, Formula
+from heatlink.scoring.formula import BY_DEGREE, BY_RECENT, ORDERED, OVERLAP, Formula
 
 Parameters = Mapping[str, Any]
 """An `algorithm` and each of its parameters, as the API spells them."""
@@ -21,7 +21,7 @@ class Parameter(NamedTuple):
 class Algorithm(NamedTuple):
     description: str
     defaults: Parameters
-    """The parameters that it takes, besides `trend`, which all take."""
+    """The parameters that it takes, besides those in FOR_EVERY_ALGORITHM."""
     formula: Callable[[Parameters], Formula]
     tuned_over: Mapping[str, Sequence[Any]] = {}
     """A tuning tries every combination of these values."""
@@ -40,9 +40,25 @@ PARAMETERS = {
     "source_exponent": Parameter("How much popular source items are discounted.", -1, 3),
     "sharpness": Parameter("Above 1, the most similar users count for more.", 0.1, 8),
     "second_order": Parameter("The weight of a second pass.", -2, 2),
+    "latest_items": Parameter("How many of the user's latest items are sources.", 1, 100, int),
+    "latest_users": Parameter("How many of a source's latest users are visited.", 1, 2000, int),
+    "window": Parameter("How far from a source an item may lie in a user's history.", 1, 50, int),
+    "distance_exponent": Parameter("How much the further items are discounted.", 0, 3),
+    "backward": Parameter("The weight of an item that came before the source.", 0, 1),
+    "agreement": Parameter("Favours users who came to a source as this user did.", 0, 10),
+    "evidence": Parameter("The higher, the more shared users an item needs.", 0, 1000),
     "recent": Parameter("Rank by recent links first.", type=bool),
     "trend": Parameter("Above 0, favours items whose links are recent.", 0, 4),
+    "recency": Parameter("Above 0, the user's latest links count for more.", 0, 4),
 }
+FOR_EVERY_ALGORITHM = ("trend", "recency")
+
+
+def _as_named(parameters: Parameters, **fields: int) -> Formula:
+    """For an algorithm whose parameters are the formula's fields."""
+    named = {name: value for name, value in parameters.items() if name in Formula._fields}
+    return Formula(item_exponent=parameters["lambda"], **named, **fields)
+
 
 ALGORITHMS = {
     "bhc": Algorithm(
@@ -85,9 +101,21 @@ ALGORITHMS = {
         "The whole family",
         {"lambda": 0.5, "user_exponent": 1.0, "source_exponent": 0.0}
         | {"sharpness": 1.0, "second_order": 0.0},
-        lambda p: Formula(
-            p["lambda"], p["user_exponent"], p["source_exponent"], p["sharpness"], p["second_order"]
-        ),
+        _as_named,
+    ),
+    "ordered": Algorithm(  # the tuner has a search for this too
+        "What others went on to, from the user's latest items",
+        {"lambda": 0.1, "user_exponent": 0.1, "source_exponent": 0.6, "recency": 1.0}
+        | {"latest_items": 10, "latest_users": 200, "window": 10}
+        | {"distance_exponent": 0.5, "backward": 0.3, "agreement": 1.5},
+        lambda p: _as_named(p, kind=ORDERED),
+    ),
+    "overlap": Algorithm(
+        "Items that share many users with the sources",
+        {"lambda": 0.75, "user_exponent": 0.25, "source_exponent": 0.5}
+        | {"latest_items": 10, "latest_users": 500, "evidence": 5.0},
+        lambda p: _as_named(p, kind=OVERLAP),
+        {"lambda": steps(0, 1, 0.05)},
     ),
     "popular": Algorithm(
         "By degree, or by recent links",
@@ -106,7 +134,7 @@ def formula_of(parameters: Parameters) -> Formula:
 def _formula_of(*given: tuple[str, Any]) -> Formula:
     parameters = dict(given)
     formula = ALGORITHMS[parameters["algorithm"]].formula(parameters)
-    formula = formula._replace(trend=parameters.get("trend", formula.trend))
+    formula = formula._replace(**{n: parameters[n] for n in FOR_EVERY_ALGORITHM if n in parameters})
     # The kernels are compiled for the types of the fields' defaults.
     return Formula._make(
         type(usual)(value) for usual, value in zip(Formula(), formula, strict=True)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from heatlink.arrays import Array, kernel, with_fixed_types
-from heatlink.scoring import rowcache
+from heatlink.scoring import bounded, rowcache
 from heatlink.scoring.intrinsics import borrowed
 from heatlink.scoring.pairs import GROUP, walk_pairs
-from heatlink.scoring.query import UNLIMITED, Query, Sources
+from heatlink.scoring.query import UNLIMITED, Query
 from heatlink.scoring.top import OverBudget, Queries, Task, View, query_at
-from heatlink.scoring.walk import degree_sum, row_of
+from heatlink.scoring.walk import degree_sum, is_bounded, row_of
 
 REASONS = 3
 
@@ -34,12 +34,26 @@ def _explain(
     held: Any, queries: Queries, task: Task, row: int, listed: Array, budget: int
 ) -> tuple[Array, Array, bool]:
     inputs, queries, task = borrowed((held[0], queries, task))
-    query, cache = query_at(inputs, queries, row, task), inputs.cache
-    sources, warmth = query.sources, query.scratch.warmth
+    query = query_at(inputs, queries, row, task)
     because, shares = np.zeros((len(listed), REASONS), np.int64), np.zeros((len(listed), REASONS))
+    if not is_bounded(query.formula):
+        return because, shares, _by_pairs(query, inputs.cache, listed, (because, shares), budget)
+    if bounded.cost(query) + 8 * len(listed) * len(query.visits) > budget:
+        return because, shares, False
+    for place, parts in enumerate(bounded.parts_of(query, listed)):
+        _strongest(parts, query.sources.items, because[place], shares[place])
+    return because, shares, True
+
+
+@kernel
+def _by_pairs(
+    query: Query, cache: rowcache.Reader, listed: Array, found: tuple[Array, Array], budget: int
+) -> bool:
+    """Fill the reasons and their shares, unless the budget is too small."""
+    sources, warmth, (because, shares) = query.sources, query.scratch.warmth, found
     is_source_known = rowcache.knows_pairs_of(cache, query, sources.items)
     if _cost(query, is_source_known, listed, rowcache.pairs_cost(cache)) > budget:
-        return because, shares, False
+        return False
     warming = len(sources.items) if query.formula.sharpness != 1 else 0
     for position in range(warming):
         for user in row_of(query.items, sources.items[position]):
@@ -50,11 +64,13 @@ def _explain(
         if not is_known.all() and not is_source_known.all():
             walk_pairs(query, group, is_known, is_source_known, parts)
         for place in range(len(group)):
-            _strongest(parts[place], sources, because[first + place], shares[first + place])
+            for position, weight in enumerate(sources.weights):
+                parts[place, position] *= weight
+            _strongest(parts[place], sources.items, because[first + place], shares[first + place])
     for source in sources.items[:warming]:
         for user in row_of(query.items, source):
             warmth[user] = 0
-    return because, shares, True
+    return True
 
 
 @kernel
@@ -68,16 +84,13 @@ def _cost(query: Query, is_source_known: Array, listed: Array, each_group: int) 
 
 
 @kernel
-def _strongest(parts: Array, sources: Sources, because: Array, shares: Array) -> None:
-    total = 0.0
-    for position in range(len(parts)):
-        parts[position] *= sources.weights[position]
-        total += parts[position]
+def _strongest(parts: Array, sources: Array, because: Array, shares: Array) -> None:
+    total = parts.sum()
     for position, part in enumerate(parts):
         if part > 0 and part >= (shares[-1] - 1e-6) * total:
             # Rounded, so that the order of the sums cannot reorder equal parts.
             share = max(np.rint(part / total * 1e6), 1.0) / 1e6
-            item = np.int64(sources.items[position])
+            item = np.int64(sources[position])
             for place in range(REASONS):
                 if (share, -item) > (shares[place], -because[place]):
                     share, shares[place] = shares[place], share

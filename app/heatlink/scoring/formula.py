@@ -1,4 +1,4 @@
-"""The one formula behind every algorithm.
+"""The formulas behind every algorithm.
 
 With `a[l,α]` 1 where user l is linked to item α, k a node's degree, and w a source item's weight:
 
@@ -6,15 +6,23 @@ With `a[l,α]` 1 where user l is linked to item α, k a node's degree, and w a s
     heat[α]   = Σ_l a[l,α] · warmth[l]^sharpness
     score[α]  = heat[α] · k_α^-item_exponent · ((recent links + 0.1) / (k_α + 5))^trend
 
-If P is this pass, less the trend, a second order makes it P(w) + second_order · P(P(w)).
+If P is this pass, less the trend, a second order makes it P(w) + second_order · P(P(w)). A source
+that lies r places before the user's latest link has w = (1 + r)^-recency.
+
+The bounded walks find the heat from only the `latest_items` sources, and from only the
+`latest_users` of each. `ordered.py` and `overlap.py` have their formulas.
 """
 
 from typing import NamedTuple
 
 RECENT_PRIOR, DEGREE_PRIOR = 0.1, 5.0
+MIN_VISITS = 10
+"""A bounded walk visits so many of a source's users, however many sources share a moment."""
+WELL_KNOWN = 10
+"""From an item with so many links, a single shared user is no evidence at all."""
 
-# Where an item's heat comes from. The last two are the same for everybody.
-DIFFUSION, BY_DEGREE, BY_RECENT = 0, 1, 2
+# Where an item's heat comes from. BY_DEGREE and BY_RECENT are the same for everybody.
+DIFFUSION, BY_DEGREE, BY_RECENT, ORDERED, OVERLAP = range(5)
 
 
 class Formula(NamedTuple):
@@ -25,6 +33,14 @@ class Formula(NamedTuple):
     second_order: float = 0.0
     trend: float = 0.0
     kind: int = DIFFUSION
+    recency: float = 0.0
+    latest_items: int = 0
+    latest_users: int = 0
+    window: int = 0
+    distance_exponent: float = 0.0
+    backward: float = 1.0
+    agreement: float = 0.0
+    evidence: float = 0.0
 
     @property
     def walk(self) -> "Formula":

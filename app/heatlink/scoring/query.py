@@ -44,17 +44,21 @@ class Biases(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """`warmth`, `tags` and `heat` are all zero between calls."""
+    """`warmth`, `tags`, `heat`, `marks` and `tallies` are all zero between calls."""
 
     warmth: Array
     warm_users: Array
     tags: Array
     heat: Array
     reached_items: Array
+    marks: Array
+    """By item, its weight as a source."""
+    tallies: Array
+    """By item, its heat and its users as one complex number, so that one addition makes both."""
     grades: Array
     biases: Biases
     powers: Array
-    """A table for each of the three uses of `walk.degree_powers`."""
+    """A table for each of the four uses of `walk.raise_to`."""
 
 
 class Query(NamedTuple):
@@ -67,6 +71,8 @@ class Query(NamedTuple):
     formula: Formula
     eligible: Eligible
     scratch: Scratch
+    visits: Array = NO_KEYS
+    """In a bounded walk, how many users to visit from each source."""
 
 
 _local = threading.local()
@@ -84,9 +90,11 @@ def scratch_for(graph: Snapshot, formulas: int = 1) -> Scratch:
             tags=np.zeros(users, np.uint32),
             heat=np.zeros(items),
             reached_items=np.zeros(items, np.uint32),
+            marks=np.zeros(items),
+            tallies=np.zeros(items, complex),
             grades=np.zeros(items, np.int16),
             biases=Biases(np.zeros((formulas, items), np.int16), np.full((formulas, 3), np.nan)),
-            powers=np.zeros((3, 4096)),
+            powers=np.zeros((4, 4096)),
         )
     return held
 

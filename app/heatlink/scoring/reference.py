@@ -1,10 +1,17 @@
-"""The family in plain SciPy. The kernels are tested against it, and it is the place to start."""
+"""Every formula in plain SciPy or Python. The kernels are tested against them, so start here."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from heatlink.arrays import Array
-from heatlink.scoring.formula import DEGREE_PRIOR, RECENT_PRIOR, Formula
+from heatlink.scoring.formula import DEGREE_PRIOR, MIN_VISITS, RECENT_PRIOR, WELL_KNOWN, Formula
+
+History = Mapping[int, int]
+"""The second of each item that a user has."""
+Histories = Mapping[int, History]
 
 
 def bhc(links: csr_array, sources: Array, lambda_: float) -> Array:
@@ -30,3 +37,64 @@ def diffuse(links: csr_array, sources: Array, formula: Formula, recent: Array) -
         score = score + formula.second_order * one_pass(score)
     trend = (recent + RECENT_PRIOR) / (links.sum(axis=0) + DEGREE_PRIOR)
     return np.asarray(score * trend**formula.trend)
+
+
+def places(history: History) -> dict[int, float]:
+    """How many links lie after each item. Those of its own moment count by half."""
+    seconds = np.array(list(history.values()))
+    return {
+        item: float((seconds > second).sum() + ((seconds == second).sum() - 1) / 2)
+        for item, second in history.items()
+    }
+
+
+def by_recency(history: History, formula: Formula) -> dict[int, float]:
+    return {item: (1 + place) ** -formula.recency for item, place in places(history).items()}
+
+
+def ordered(
+    everybody: Histories, weights: Mapping[int, float], own: History, formula: Formula
+) -> dict[int, float]:
+    """Each item's heat in the ordered walk, from a history whose items have `weights`."""
+    heat, visits = defaultdict[int, float](float), dict(_visits(everybody, own, formula))
+    for source, visited in visits.items():
+        for history in visited:
+            place, moment = places(history), Counter(history.values())[history[source]]
+            after = {item: place[source] - place[item] for item in history}
+            distance = {item: abs(n) or max(moment / 2, 1) for item, n in after.items()}
+            near = [item for item in history if distance[item] <= formula.window]
+            shared = sum(weights[i] for i in near if i in visits and i != source and after[i] <= 0)
+            amount = weights[source] * len(visited) ** -formula.source_exponent
+            amount *= len(history) ** -formula.user_exponent * (1 + formula.agreement * shared) ** 2
+            for item in near:
+                direction = np.interp(after[item], (-1, 1), (formula.backward, 1))
+                heat[item] += amount * direction * distance[item] ** -formula.distance_exponent
+    return heat
+
+
+def overlap(
+    everybody: Histories, weights: Mapping[int, float], own: History, formula: Formula
+) -> dict[int, float]:
+    """Each item's heat when it is weighed by its evidence."""
+    heat = defaultdict[int, float](float)
+    for source, visited in _visits(everybody, own, formula):
+        unproven = min(sum(source in history for history in everybody.values()) / WELL_KNOWN, 1)
+        for item in {item for history in visited for item in history}:
+            shared = [
+                len(history) ** -formula.user_exponent for history in visited if item in history
+            ]
+            amount = weights[source] * len(visited) ** -formula.source_exponent * sum(shared)
+            heat[item] += amount * (len(shared) - unproven) / (len(shared) + formula.evidence)
+    return heat
+
+
+def _visits(
+    everybody: Histories, own: History, formula: Formula
+) -> Iterator[tuple[int, list[History]]]:
+    """Each source of a bounded walk, with the histories of the users that it visits."""
+    for source, second in own.items():
+        if sum(other > second for other in own.values()) < formula.latest_items:
+            share = formula.latest_users * formula.latest_items // list(own.values()).count(second)
+            count = min(formula.latest_users, max(share, MIN_VISITS))
+            holders = sorted((h[source], user) for user, h in everybody.items() if source in h)
+            yield source, [everybody[user] for _, user in holders[-count:]]

@@ -17,7 +17,7 @@ from numba.typed import List
 from heatlink.arrays import Array, kernel, with_fixed_types
 from heatlink.graph.adjacency import Snapshot
 from heatlink.graph.rows import Rows
-from heatlink.scoring import rowcache, selection, walk
+from heatlink.scoring import bounded, recency, rowcache, selection, walk
 from heatlink.scoring.formula import DIFFUSION, Formula
 from heatlink.scoring.intrinsics import borrowed
 from heatlink.scoring.query import UNLIMITED, Eligible, Query, Scratch, Sources, scratch_for
@@ -89,6 +89,8 @@ class Lists(NamedTuple):
     any_short: bool
     heated: Any = None
     """Where the heat was asked for: the items that have some."""
+    related_until: int = 0
+    """In a basket's list, the items of score 0 before this place are related, and not popular."""
 
 
 class Inputs(NamedTuple):
@@ -122,21 +124,27 @@ def top(
 
 @kernel
 def query_at(inputs: Inputs, queries: Queries, row: int, task: Task) -> Query:
-    formula, items = task.formulas.first, walk.row_of(queries.sources, row)
-    weights = walk.degree_powers(
-        inputs.items, items, -formula.source_exponent, inputs.scratch.powers[0]
-    )
-    start = np.int64(queries.sources.spans[row, 0])
+    formula, powers = task.formulas.first, inputs.scratch.powers
+    items, seconds = walk.row_of(queries.sources, row), walk.seconds_of(queries.sources, row)
+    exponent, visits, skipped = formula.source_exponent, items[:0], 0
+    if walk.is_bounded(formula):  # which applies the exponent itself, to the visits
+        exponent, visits = 0.0, recency.visits(inputs.items, items, seconds, formula)
+        skipped = len(items) - len(visits)
+        items, seconds = items[skipped:], seconds[skipped:]
+    weights = walk.degree_powers(inputs.items, items, -exponent, powers[0])
+    start = np.int64(queries.sources.spans[row, 0]) + skipped
     for position in range(len(items) if len(queries.weights) else 0):
         weights[position] *= queries.weights[start + position]
-    is_weighted = formula.source_exponent != 0 or len(queries.weights) > 0
+    if formula.recency != 0:
+        recency.weigh(weights, seconds, formula.recency, powers[3])
+    is_weighted = exponent != 0 or formula.recency != 0 or len(queries.weights) > 0
     excluded = walk.row_of(queries.left_out, row)
     if len(task.eligible.excluded):
         excluded = np.concatenate((excluded, task.eligible.excluded))
     eligible = Eligible(task.eligible.mask, task.eligible.stamp, excluded)
     users, recent, sources = inputs.users, inputs.recent, Sources(items, weights)
     return Query(
-        users, inputs.items, recent, sources, is_weighted, formula, eligible, inputs.scratch
+        users, inputs.items, recent, sources, is_weighted, formula, eligible, inputs.scratch, visits
     )
 
 
@@ -154,7 +162,9 @@ def _top_each(held: Any, queries: Queries, task: Task, budget: int, heat: Array)
         scored_sources = len(query.sources.items) if query.formula.kind == DIFFUSION else 0
         left = budget - shape[2] * (scored_sources + 100)  # for scoring the list's items
         best = [(0.0, 0)] * shape[2]
-        if needs_all_heat:
+        if walk.is_bounded(query.formula):
+            reached = bounded.conduct(query, left)
+        elif needs_all_heat:
             reached = rowcache.conduct(inputs.cache, query, left)
         else:
             reached = rowcache.top(inputs.cache, query, best, left)

@@ -30,10 +30,21 @@ def is_plain(formula: Formula) -> bool:
     return is_one_pass and formula.user_exponent == 1 and formula.sharpness == 1
 
 
+@register_jitable
+def is_bounded(formula: Formula) -> bool:
+    return formula.latest_users > 0
+
+
 @inlined
 def row_of(rows: Rows, node: Any) -> Array:
     start = rows.spans[node, 0]
     return rows.cells[start : start + rows.spans[node, 1]]
+
+
+@inlined
+def seconds_of(rows: Rows, node: Any) -> Array:
+    start = rows.spans[node, 0]
+    return rows.seconds[start : start + rows.spans[node, 1]]
 
 
 @inlined
@@ -71,7 +82,7 @@ def _spread(rows: Rows, nodes: Array, amounts: Array, totals: Array, reached: Ar
 
     Lists those neighbours in `reached` and returns their number; with no room there, EVERY_ITEM.
     """
-    spans, cells = rows
+    spans, cells = rows.spans, rows.cells
     count = np.uint64(0)
     for position in range(len(nodes)):
         ahead = np.int64(spans[nodes[min(position + 6, len(nodes) - 1)], 0])
@@ -122,18 +133,26 @@ def degree_sum(rows: Rows, nodes: Array) -> int:
     return total
 
 
+@uncounted
+def raise_to(numbers: Array, exponent: float, known: Array) -> None:
+    """Raise positive whole numbers to a power. `pow` is dear, so `known` keeps the results by
+    number, and in its first place their exponent."""
+    if exponent != known[0]:
+        known[:], known[0] = 0, exponent
+    for position, value in enumerate(numbers):
+        number = int(value)
+        if number < len(known) and known[number] == 0:
+            known[number] = value**exponent
+        numbers[position] = known[number] if number < len(known) else value**exponent
+
+
 @kernel
 def degree_powers(rows: Rows, nodes: Array, exponent: float, known: Array) -> Array:
-    """degree^exponent of each node. `pow` is dear, so `known` keeps the results by degree, and in
-    its first place their exponent."""
     powers = np.ones(len(nodes))
-    if exponent != 0 and exponent != known[0]:
-        known[:], known[0] = 0, exponent
-    for position in range(len(nodes) if exponent != 0 else 0):
-        degree = max(np.int64(rows.spans[nodes[position], 1]), np.int64(1))
-        if degree < len(known) and known[degree] == 0:
-            known[degree] = float(degree) ** exponent
-        powers[position] = known[degree] if degree < len(known) else float(degree) ** exponent
+    if exponent != 0:
+        for position, node in enumerate(nodes):
+            powers[position] = max(rows.spans[node, 1], 1)
+        raise_to(powers, exponent, known)
     return powers
 
 

@@ -40,6 +40,7 @@ def add(edit: Edit, given: Links, first_new_user: int = 1 << 30) -> Array:
     insert(edit.dialect, edit.conn, edit.dataset, written)
     edit.record_links(added=new)
     edit.link_count += len(new)
+    edit.links_added += len(new)
     return new.pairs
 
 

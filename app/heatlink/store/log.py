@@ -16,6 +16,7 @@ from heatlink.store.tables import changes, datasets
 
 _LOCK = (
     select(*datasets.c["id", "version", "user_keys", "item_keys", "link_count", "settings"])
+    .add_columns(datasets.c.links_added)
     .where(datasets.c.key == bindparam("dataset"), ~datasets.c.deleted)
     .with_for_update()
 )
@@ -39,6 +40,7 @@ class Edit:
         self.version: int = row.version
         self.next_key: dict[str, int] = {"users": row.user_keys, "items": row.item_keys}
         self.link_count: int = row.link_count
+        self.links_added: int = row.links_added
         self.settings: dict[str, Any] = row.settings
         self.created: dict[str, dict[int, str]] = {"users": {}, "items": {}}
         """The ids that got their keys in this edit."""
@@ -76,8 +78,8 @@ class Edit:
             self.version += 1
             place, at = {"dataset": self.dataset, "version": self.version}, times.now()
             counts = {"user_keys": self.user_keys, "item_keys": self.item_keys}
-            columns = place | counts | self._columns | {"link_count": self.link_count}
-            self.conn.execute(_ADVANCE, columns | {"changed_at": at})
+            counts |= {"link_count": self.link_count, "links_added": self.links_added}
+            self.conn.execute(_ADVANCE, place | counts | self._columns | {"changed_at": at})
             self.sealed, self.changed_at = Change(**self._gathered), at
             self.conn.execute(_APPEND, place | {"entry": self.sealed.encoded(), "at": at})
             self._gathered, self._columns = {}, {}

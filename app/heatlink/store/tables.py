@@ -37,6 +37,8 @@ datasets = Table(
     Column("item_keys", Integer, nullable=False),
     Column("link_count", BigInteger, nullable=False),
     Column("settings", Json, nullable=False),
+    # Every link ever added, so that a dataset of steady size can be seen to change.
+    Column("links_added", BigInteger, nullable=False, server_default="0"),
     Index(
         "datasets_by_name",
         "name",

@@ -81,7 +81,7 @@ async def recommend_batch(call: Call, dataset: Name, batch: Batch) -> Response:
 async def similar_items(
     call: Call, dataset: Name, item: ItemId, options: Annotated[Options, Query()]
 ) -> Any:
-    """The items that this one's users also have. The default is `bhc` at λ = 0.25."""
+    """The items that this one's users also have. The dataset's `similar_defaults` apply."""
     return await _one_list(call, dataset, options, None, [item])
 
 

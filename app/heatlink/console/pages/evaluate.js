@@ -25,7 +25,7 @@ export function Evaluate({ name }) {
   return html`
     <${Heading} title="Evaluate" hint="Hold out a tenth of the links, and see which scoring finds them again.">
       <form class="row bottom" onSubmit=${start}>
-        <${Select} label="Split" name="split" options=${[["", "Automatic"], ["time", "By time"], ["random", "At random"]]} />
+        <${Select} label="Split" name="split" options=${[["", "Automatic"], ["replay", "Replay"], ["last", "Each user's last link"], ["time", "By time"], ["random", "At random"]]} />
         <${Field} label="List length"><input name="limit" type="number" min="1" max="1000" defaultValue="10" required /><//>
         <button class="primary" disabled=${run.busy}>Evaluate</button>
       </form>

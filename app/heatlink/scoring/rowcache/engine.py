@@ -32,10 +32,12 @@ class Engine:
         cache = self.cache
         return NO_CACHE if cache is None else cache.view(snapshot)
 
-    def add(self, shape: tuple[int, int], users: Array, items: Array) -> None:
+    def add(
+        self, shape: tuple[int, int], users: Array, items: Array, seconds: Array | None = None
+    ) -> None:
         with self.graph.lock:
             self._note(users, shape[1])
-            self.graph.add(shape, users, items)
+            self.graph.add(shape, users, items, seconds)
 
     def remove(self, users: Array, items: Array) -> None:
         with self.graph.lock:

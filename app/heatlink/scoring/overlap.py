@@ -1,0 +1,53 @@
+"""Conduction that is weighed by its evidence: the number of users that two items share.
+
+    for each source β, of weight w, and each item α that n of its v visited users l have
+        heat[α] += w · v^-source_exponent · Σ_l k_l^-user_exponent · (n − u) / (n + evidence)
+
+u = min(k_β / WELL_KNOWN, 1). So one user alone can put nothing beside a well-known item, while a
+rare item, or any in a tiny dataset, still has neighbours.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from heatlink.arrays import kernel
+from heatlink.scoring.formula import WELL_KNOWN
+from heatlink.scoring.intrinsics import prefetch
+from heatlink.scoring.query import Query
+from heatlink.scoring.walk import degree_powers, degree_sum, row_of
+
+
+@kernel
+def spread(query: Query, position: int, reached: Any) -> Any:
+    """Add one source's heat. `reached` is as in `ordered.spread`."""
+    users, formula, scratch = query.users, query.formula, query.scratch
+    source, visits = query.sources.items[position], int(np.int64(query.visits[position]))
+    visited, tallies, heat = row_of(query.items, source)[-visits:], scratch.tallies, scratch.heat
+    by_user = degree_powers(users, visited, -formula.user_exponent, scratch.powers[1])
+    work, size = degree_sum(users, visited), len(query.items.spans)
+    is_dense = work > size  # listing the items that it meets would not pay
+    met, count = np.empty(min(work, size) + 1, np.uint32), np.uint64(0)
+    for visit, user in enumerate(visited):
+        prefetch(users.cells, np.int64(users.spans[visited[min(visit + 4, visits - 1)], 0]))
+        tally = complex(by_user[visit], 1)
+        if is_dense:
+            for item in row_of(users, user):
+                tallies[item] += tally
+        else:
+            for item in row_of(users, user):
+                met[count] = item
+                count += np.uint64(tallies[item].imag == 0)
+                tallies[item] += tally
+    for item in range(size if is_dense else 0):
+        met[count] = item
+        count += np.uint64(tallies[item].imag != 0)
+    weight = query.sources.weights[position] * float(visits) ** -formula.source_exponent
+    unproven = min(query.items.spans[source, 1] / WELL_KNOWN, 1.0)
+    for item in met[:count]:
+        warmth, shared = tallies[item].real, tallies[item].imag
+        gained = weight * warmth * (shared - unproven) / (shared + formula.evidence)
+        scratch.reached_items[reached] = item
+        reached += np.uint64((heat[item] == 0) & (gained > 0))
+        heat[item], tallies[item] = heat[item] + gained, 0
+    return reached

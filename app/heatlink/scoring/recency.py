@@ -1,0 +1,52 @@
+"""Which of a user's links are the latest, and how much each weighs.
+
+Links of one second are a moment, and have no order among themselves: each has the mean of their
+places. Sources that come without times, as a basket's do, are all one moment.
+"""
+
+import numpy as np
+
+from heatlink.arrays import Array, kernel, uncounted
+from heatlink.graph.rows import Rows
+from heatlink.scoring.formula import MIN_VISITS, Formula
+from heatlink.scoring.walk import raise_to
+
+
+@uncounted
+def _moment_before(seconds: Array, stop: int) -> int:
+    """Where the moment that ends at `stop` begins."""
+    start = stop - 1 if len(seconds) else 0
+    while start and seconds[start - 1] == seconds[start]:
+        start -= 1
+    return start
+
+
+@kernel
+def weigh(weights: Array, seconds: Array, recency: float, known: Array) -> None:
+    """Multiply each weight by (1 + r)^-recency, where r counts places back from the latest."""
+    size = stop = len(seconds)
+    doubled = np.empty(size)  # 2 · (1 + r), which is whole
+    while stop:
+        start = _moment_before(seconds, stop)
+        doubled[start:stop], stop = 2 * size + 1 - start - stop, start
+    raise_to(doubled, -recency, known)
+    scale = 2.0**recency
+    for position in range(size):
+        weights[position] *= scale * doubled[position]
+
+
+@kernel
+def visits(items: Rows, sources: Array, seconds: Array, formula: Formula) -> Array:
+    """How many users a bounded walk visits from each of the last sources. It skips the others.
+
+    It takes whole moments until it has `latest_items` sources. A moment with more than that
+    shares their visits.
+    """
+    counts, stop = np.empty(len(sources), np.uint32), len(sources)
+    while stop and len(sources) - stop < formula.latest_items:
+        start = _moment_before(seconds, stop)
+        share = max(formula.latest_users * formula.latest_items // (stop - start), MIN_VISITS)
+        for position in range(start, stop):
+            counts[position] = min(items.spans[sources[position], 1], formula.latest_users, share)
+        stop = start
+    return counts[stop:]

@@ -1,0 +1,125 @@
+"""The walks that go by time, against their plain versions."""
+
+import numpy as np
+import pytest
+
+from harness.synthetic import generate
+from heatlink.graph.adjacency import Graph
+from heatlink.graph.rows import Rows
+from heatlink.schemas.scoring import Scoring
+from heatlink.scoring import explain, reference
+from heatlink.scoring.algorithms import formula_of
+from heatlink.scoring.formula import ORDERED
+from heatlink.scoring.top import OverBudget, Queries, View, top
+from tests.support.kernels import best, query_of
+
+SHAPE = (90, 300)
+SCORINGS = [
+    {"algorithm": "ordered"},
+    {"algorithm": "ordered", "latest_items": 2, "latest_users": 15, "window": 1, "backward": 0},
+    {"algorithm": "ordered", "latest_items": 4, "window": 3, "agreement": 5, "recency": 0.3},
+    {"algorithm": "ordered", "distance_exponent": 2, "user_exponent": -1, "lambda": 1},
+    {"algorithm": "overlap"},
+    {"algorithm": "overlap", "latest_items": 1, "latest_users": 12, "evidence": 0, "recency": 1},
+]
+
+
+def formula_for(scoring):
+    return formula_of(Scoring.model_validate(scoring).resolved)
+
+
+@pytest.fixture(scope="module", params=[1, 4, 25, 10**6], ids="{} moments".format)
+def timed(request):
+    """A view, and everybody's histories."""
+    users, items = generate(*SHAPE, 1500, item_skew=1.2)
+    seconds = np.random.default_rng(0).integers(request.param, size=len(users), dtype=np.uint32)
+    everybody = {}
+    for user, item, second in zip(users.tolist(), items.tolist(), seconds.tolist(), strict=True):
+        everybody.setdefault(user, {})[item] = second
+    graph = Graph(SHAPE, users, items, seconds).snapshot
+    return View(graph, np.zeros(SHAPE[1], np.int32)), everybody
+
+
+def of_user(view, user, formula):
+    """A query that leaves nothing out, and its task."""
+    own = view.graph.users._replace(spans=view.graph.users.spans[user : user + 1])
+    _, task = query_of(view, own.of(0), [formula], SHAPE[1])
+    return Queries(own, Rows.single(own.cells[:0])), task
+
+
+def scores_of(view, user, formula):
+    lists = top(view, *of_user(view, user, formula))
+    found = zip(lists.items.ravel().tolist(), lists.scores.ravel().tolist(), strict=True)
+    return {item: score for item, score in found if score}
+
+
+def plain_heat(everybody, weights, own, formula):
+    walk = reference.ordered if formula.kind == ORDERED else reference.overlap
+    return {item: heat for item, heat in walk(everybody, weights, own, formula).items() if heat}
+
+
+@pytest.mark.parametrize("scoring", SCORINGS, ids=str)
+def test_every_score_equals_the_reference(timed, scoring):
+    (view, everybody), formula = timed, formula_for(scoring)
+    scale = np.maximum(view.graph.items.degrees, 1) ** -formula.item_exponent
+    for user in list(everybody)[::15]:
+        own = everybody[user]
+        heat = plain_heat(everybody, reference.by_recency(own, formula), own, formula)
+        expected = {item: value * scale[item] for item, value in heat.items()}
+        assert scores_of(view, user, formula) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("scoring", SCORINGS[::4], ids=str)
+def test_a_basket_is_one_moment(timed, scoring):
+    (view, everybody), formula = timed, formula_for(scoring | {"lambda": 0, "latest_users": 15})
+    basket = view.graph.users.of(int(view.graph.users.degrees.argmax()))[:14]
+    own = dict.fromkeys(basket.tolist(), 0)
+    heat = plain_heat(everybody, dict.fromkeys(own, 1), own, formula)
+    items, scores = best(view, basket, formula, count=SHAPE[1])
+    assert dict(zip(items, scores, strict=True)) == pytest.approx(
+        {item: value for item, value in heat.items() if item not in own}
+    )
+
+
+def test_with_no_bounds_and_no_decay_the_ordered_walk_is_bhc(timed):
+    view, bhc = timed[0], formula_for({"lambda": 0.5})
+    unbounded = bhc._replace(kind=ORDERED, latest_items=1000, latest_users=1000, window=1000)
+    for user in range(0, SHAPE[0], 9):
+        assert scores_of(view, user, unbounded) == pytest.approx(scores_of(view, user, bhc))
+
+
+@pytest.mark.parametrize("algorithm", ["bhc", "mass", "whc", "ho_cf"])
+def test_recency_weighs_the_sources_of_every_algorithm(timed, algorithm):
+    (view, everybody), formula = timed, formula_for({"algorithm": algorithm, "recency": 0.7})
+    for user in list(everybody)[::15]:
+        weights = reference.by_recency(everybody[user], formula)
+        sources, given = np.array([*weights], np.uint32), np.array([*weights.values()])
+        items, scores = best(view, sources, formula._replace(recency=0.0), weights=given)
+        found = scores_of(view, user, formula)
+        assert [found[item] for item in items] == pytest.approx(scores)
+
+
+@pytest.mark.parametrize("scoring", SCORINGS[::4], ids=str)
+def test_reasons_are_the_sources_shares(timed, scoring):
+    (view, everybody), formula = timed, formula_for(scoring)._replace(agreement=0.0)
+    user = next(user for user, own in everybody.items() if 4 < len(own) < 10)
+    own, before = everybody[user], scores_of(view, user, formula)
+    weights, listed = reference.by_recency(own, formula), np.array([*before][:10], np.uint32)
+    parts = {
+        source: plain_heat(everybody, dict.fromkeys(own, 0) | {source: weight}, own, formula)
+        for source, weight in weights.items()
+    }
+    because, shares = explain.reasons(view, *of_user(view, user, formula), 0, listed)
+    for item, sources, found in zip(listed.tolist(), because.tolist(), shares, strict=True):
+        heats = {source: heat.get(item, 0) for source, heat in parts.items()}
+        expected = np.array(sorted(heats.values())[:-4:-1]) / sum(heats.values())
+        assert found == pytest.approx(expected, abs=2e-6)
+        assert heats[sources[0]] == pytest.approx(max(heats.values()), rel=1e-4)
+    assert scores_of(view, user, formula) == before
+
+
+@pytest.mark.parametrize("scoring", SCORINGS[::4], ids=str)
+def test_a_walk_over_its_budget_is_refused(timed, scoring):
+    view, everybody = timed
+    with pytest.raises(OverBudget):
+        top(view, *of_user(view, next(iter(everybody)), formula_for(scoring)), 100 * SHAPE[1] + 5)
