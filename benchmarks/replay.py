@@ -5,12 +5,12 @@ import time
 import numpy as np
 import polars as pl
 
-from benchmarks import histories, service, trained
+from benchmarks import data, histories, service, trained
 from benchmarks.accuracy import dataset, described
 from benchmarks.report import figure
 from harness.server import Server
 
-CASES = ["peers", "last"]
+CASES = ["peers", "last", "tuning"]
 REPLAYED = ["ml-100k", "ml-1m", "movietweetings", "online-retail"]
 GOALS = {"ALS": 2, "ALS, latest links": 1, "EASE, latest links": 1}
 LAST_LINK_GOALS = {"amazon-beauty": 0.06, "ml-1m": 0.1813}
@@ -18,7 +18,7 @@ LAST_LINK_GOALS = {"amazon-beauty": 0.06, "ml-1m": 0.1813}
 
 def run(case):
     with service.database("sqlite") as url, Server(url, workers=1) as server:
-        {"peers": peers, "last": last}[case](service.client_of(server))
+        {"peers": peers, "last": last, "tuning": tuning}[case](service.client_of(server))
 
 
 def frame_of(history):
@@ -69,3 +69,13 @@ def last(client):
         [found] = answer.results
         text = f"Recall@10 {found.recall:.4f}, NDCG@10 {found.ndcg:.4f} (target {goal})"
         figure(f"{name}, the last links of {answer.users:,} users", text, found.ndcg >= goal)
+
+
+def tuning(client):
+    """How long an automatic tuning takes at 20M links, with their times and without."""
+    links = pl.read_csv(data.csv_file("20m"))
+    for kind, frame in (("timed", links), ("untimed", links.drop("timestamp"))):
+        with dataset(client, kind, frame, auto_tune=True) as shop:
+            job, reason = client.wait(shop.info().tuning.job), described(shop)
+        seconds = (job.finished_at - job.started_at).total_seconds()
+        figure(f"20M {kind} links", f"{seconds:.0f} s (target 120 s). {reason}", seconds <= 120)

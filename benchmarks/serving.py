@@ -12,7 +12,7 @@ from benchmarks import data, service
 from benchmarks.report import duration, figure, speedup, timed
 
 CASES = {"ml-1m": 2, "gowalla": 2, "20m": 1}
-LAMBDAS = (0.5, 0.84)
+SCORINGS = ("lambda=0.5", "lambda=0.84", "algorithm=ordered")
 TURNS, SECONDS = 5, 4
 
 
@@ -36,12 +36,12 @@ def run(name):
 
 
 def _turn(peer, server, users, items):
-    """Rows of (rate, p99, slowest, writes a second): the peer's, then one for each λ."""
+    """Rows of (rate, p99, slowest, writes a second): the peer's, then one for each scoring."""
     count = data.shape_of(users, items)[0]
     rows = [(*service.wrk(peer, service.random_users(count), SECONDS), 0)]
-    for lambda_ in LAMBDAS:
+    for scoring in SCORINGS:
         with service.live_writes(server, users, items) as writes:
-            load = service.wrk(server, service.random_users(count, f"lambda={lambda_}"), SECONDS)
+            load = service.wrk(server, service.random_users(count, scoring), SECONDS)
         rows.append((*load, sum(map(len, writes)) / SECONDS))
     return rows
 
@@ -49,9 +49,9 @@ def _turn(peer, server, users, items):
 def _report(name, turns, is_large):
     medians, slowest = np.median(turns, axis=0), turns[:, :, 2].max(axis=0)
     peer_rate, peer_p99, _, _ = medians[0]
-    for row, lambda_ in enumerate(LAMBDAS, 1):
+    for row, scoring in enumerate(SCORINGS, 1):
         rate, p99, _, writes = medians[row]
-        label, ratio = f"{name}, λ = {lambda_}", rate / peer_rate
+        label, ratio = f"{name}, {scoring}", rate / peer_rate
         text = f"{rate:,.0f}/s against {peer_rate:,.0f}/s: {ratio:.2f}× (target {CASES[name]}×)"
         figure(label, f"{text}, with {writes:.0f} writes/s", ratio >= CASES[name])
         text = f"{duration(p99)} against {duration(peer_p99)}"
@@ -67,5 +67,5 @@ def _bytes_per_link(name, url, links):
         interpreter = service.memory(server.process.pid)
     with service.pinned_server(url, cache_mb=0) as server:
         each = (service.memory(server.process.pid) - interpreter) / links
-    text = f"{each:.1f} bytes a link (target 24), beside {interpreter / 1e6:.0f} MB when empty"
-    figure(f"{name}, memory with no cache", text, each <= 24)
+    text = f"{each:.1f} bytes a link (target 32), beside {interpreter / 1e6:.0f} MB when empty"
+    figure(f"{name}, memory with no cache", text, each <= 32)

@@ -39,10 +39,8 @@ def test_every_call_serves_every_algorithms_formula(shop, options, exponents):
     assert shop.post("/recommendations", user="u1", **options) == listed
     batch = shop.post("/recommendations/batch", users=["u2", "u1"], **options)
     assert batch["results"][1] == {"user": "u1", "items": listed["items"]}
-    similar = shop.get("/items/i3/similar", **options)["items"]
-    assert_is_top(
-        similar, dense_scores(LINKS, {"i3"}, **(exponents if options else {"a": 0.25})), 10, {"i3"}
-    )
+    similar = shop.get("/items/i3/similar", **options or {"algorithm": "bhc"})["items"]
+    assert_is_top(similar, dense_scores(LINKS, {"i3"}, **exponents), 10, {"i3"})
 
 
 def test_items_already_seen_never_come_back(shop):
@@ -98,7 +96,7 @@ def test_filters_apply_before_the_cut(shop):
 
 
 def test_a_basket_is_the_source_and_the_users_links_are_only_left_out(shop):
-    version = shop.get()["version"]
+    version = shop.ok("PATCH", json={"similar_defaults": {"lambda": 0.25}})["version"]
     answer = shop.post("/recommendations", user="u1", items=["i7", "i9", "i7", "unknown"])
     assert_is_top(answer["items"], dense_scores(LINKS, {"i7", "i9"}, 0.25), 10, OWN | {"i7", "i9"})
     assert (answer["lambda"], shop.get()["version"]) == (0.25, version)

@@ -27,10 +27,7 @@ def cost(query: Query) -> int:
 @kernel
 def conduct(query: Query, budget: int) -> int:
     """As `walk.conduct`."""
-    if cost(query) > budget:
-        return OVER_BUDGET
-    reached = _walk(query, np.empty(0, np.uint32), np.empty((0, 0)))
-    return EVERY_ITEM if reached > len(query.items.spans) // 8 else reached
+    return OVER_BUDGET if cost(query) > budget else _walk(query, query.visits[:0], np.empty((0, 0)))
 
 
 @kernel
@@ -45,20 +42,23 @@ def parts_of(query: Query, listed: Array) -> Array:
 @kernel
 def _walk(query: Query, listed: Array, parts: Array) -> int:
     """With any `listed` items, each source's heat goes to `parts`, and is not left behind."""
-    sources, scratch, reached = query.sources, query.scratch, np.uint64(0)
+    sources, scratch, size = query.sources, query.scratch, len(query.items.spans)
+    # Where the walk will touch much of the catalogue, listing what it reached does not pay.
+    is_dense = not len(listed) and cost(query) > size
+    reached, count = scratch.reached_items[: 0 if is_dense else size + 1], np.uint64(0)
     table = ordered.nearness_table(query.formula)
     for position, source in enumerate(sources.items):
         scratch.marks[source] = sources.weights[position]
     for position, visits in enumerate(query.visits):
         if visits and query.formula.kind == ORDERED:
-            reached = ordered.spread(query, position, table, reached)
+            count = ordered.spread(query, position, table, reached, count)
         elif visits:
-            reached = overlap.spread(query, position, reached)
+            count = overlap.spread(query, position, reached, count)
         if len(listed):
             for row, item in enumerate(listed):
                 parts[row, position] = scratch.heat[item]
-            cool(scratch, len(query.items.spans), int(np.int64(reached)))
-            reached = np.uint64(0)
+            cool(scratch, size, int(np.int64(count)))
+            count = np.uint64(0)
     for source in sources.items:
         scratch.marks[source] = 0
-    return int(np.int64(reached))
+    return EVERY_ITEM if is_dense else int(np.int64(count))

@@ -11,11 +11,11 @@ moment with g links lie g / 2 places apart, and half in each direction.
 Rows have one order on every replica, so these sums do too.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel, uncounted
+from heatlink.arrays import Array, inlined, kernel, uncounted
 from heatlink.graph.rows import Rows
 from heatlink.scoring.formula import Formula
 from heatlink.scoring.intrinsics import prefetch
@@ -23,6 +23,21 @@ from heatlink.scoring.query import Query
 from heatlink.scoring.walk import degree_powers, row_of, seconds_of
 
 AHEAD = 8  # histories that are being fetched while one is read
+
+
+class Visits(NamedTuple):
+    """One source's visits."""
+
+    users: Array
+    firsts: Array
+    """The cell at which the source's moment begins in each user's row."""
+    amounts: Array
+
+
+@inlined
+def _at(values: Array, index: Any) -> Any:
+    """An unsigned index spares Numba's check for a negative one."""
+    return values[np.uint64(index)]
 
 
 @kernel
@@ -38,87 +53,109 @@ def nearness_table(formula: Formula) -> Array:
 
 
 @kernel
+def spread(query: Query, position: int, table: Array, reached: Array, count: Any) -> Any:
+    """Add one source's heat, with every source's weight in `scratch.marks`.
+
+    Items that get their first heat join the `count` in `reached`, unless that has no room at all.
+    Returns the new count.
+    """
+    users, formula, marks = query.users, query.formula, query.scratch.marks
+    source, latest = query.sources.items[position], -np.int64(query.visits[position])
+    visited, weight = row_of(query.items, source)[latest:], marks[source]
+    amounts = degree_powers(users, visited, -formula.user_exponent, query.scratch.powers[1])
+    scale = weight * float(len(visited)) ** -formula.source_exponent
+    for visit in range(len(visited)):
+        amounts[visit] *= scale
+    firsts = _locate(users, visited, seconds_of(query.items, source)[latest:])
+    marks[source] = 0  # it does not agree with itself
+    space = np.empty((2, len(table)), np.int64)
+    count = _visit(query, Visits(visited, firsts, amounts), table, space, reached, count)
+    marks[source] = weight
+    return count
+
+
+@kernel
 def _locate(users: Rows, visited: Array, seconds: Array) -> Array:
     """For each visited user, the first cell of the moment at their second.
 
     The binary searches go in step, so that their waits for memory overlap.
     """
-    cells, left, longest = np.empty(len(visited), np.uint64), np.empty_like(visited), 0
+    cells, left, longest = np.empty(len(visited), np.int64), np.empty(len(visited), np.int64), 0
     for visit, user in enumerate(visited):
         cells[visit], left[visit] = users.spans[user, 0], users.spans[user, 1]
         longest = max(longest, left[visit])
+        prefetch(users.seconds, cells[visit] + (left[visit] >> 1) - 1)
     while longest > 1:
         for visit in range(len(visited)):
-            half = left[visit] >> np.uint32(1)
-            is_before = users.seconds[cells[visit] + np.uint64(max(half, 1) - 1)] < seconds[visit]
-            cells[visit] += np.uint64(half * is_before)
+            half = left[visit] >> 1
+            is_later = _at(users.seconds, cells[visit] + max(half, 1) - 1) < seconds[visit]
+            cells[visit] += half * is_later
             left[visit] -= half
+            prefetch(users.seconds, cells[visit] + (left[visit] >> 1) - 1)
         longest -= longest // 2
     return cells
 
 
 @uncounted
-def _surroundings(seconds: Array, first: int, window: int) -> tuple[int, int, int]:
-    """Where in a history the moment that begins at `first` ends, and the part of the history that
-    has every moment in its window. A moment too large to be in any window may be cut short."""
-    size, stop = len(seconds), first + 1
-    while stop < min(size, first + 2 * window + 1) and seconds[stop] == seconds[first]:
+def _visit(
+    query: Query, visits: Visits, table: Array, space: Array, reached: Array, count: Any
+) -> Any:
+    (spans, cells, seconds), formula, window = query.users, query.formula, query.formula.window
+    heat, marks, middle = query.scratch.heat, query.scratch.marks, len(table) // 2
+    moments, stops = space[0], space[1]
+    for visit, user in enumerate(visits.users):
+        ahead = visits.firsts[min(visit + AHEAD, len(visits.users) - 1)]
+        for cell in (ahead - window, ahead, ahead + window):
+            prefetch(cells, cell)
+            prefetch(seconds, cell)
+        start, first = np.int64(spans[user, 0]), visits.firsts[visit]
+        low, stop, high = _surroundings(seconds, start, start + spans[user, 1], first, window)
+        if stop - first > 2 * window:
+            continue
+        _number_moments(seconds, low, high, moments, stops)
+        origin, shared = first + stop, 0.0
+        for cell in range(low, stop):
+            is_near = _doubled_place(moments, stops, cell - low) >= origin - 2 * window
+            shared += marks[_at(cells, cell)] * is_near
+        amount = visits.amounts[visit] * (1 + formula.agreement * shared) ** 2
+        table[middle] = table[middle + max(stop - first, 2)] * (1 + formula.backward) / 2
+        for cell in range(low, high):
+            item, place = _at(cells, cell), _doubled_place(moments, stops, cell - low)
+            gained = amount * _at(table, middle + place - origin)
+            if len(reached):
+                reached[count] = item
+                count += np.uint64((heat[item] == 0) & (gained > 0))
+            heat[item] += gained
+    return count
+
+
+@uncounted
+def _surroundings(seconds: Array, start: Any, end: Any, first: Any, window: int) -> Any:
+    """In a row from `start` to `end`: where the moment that begins at `first` stops, between the
+    bounds of the moments in its window. One too large to be in any window may be cut short."""
+    stop, reach = first + 1, 2 * window + 1
+    while stop < min(end, first + reach) and _at(seconds, stop) == _at(seconds, first):
         stop += 1
-    low, high = max(first - window, 0), min(stop + window, size)
-    while low > max(first - 2 * window - 1, 0) and seconds[low - 1] == seconds[low]:
+    low, high = max(first - window, start), min(stop + window, end)
+    while low > max(first - reach, start) and _at(seconds, low - 1) == _at(seconds, low):
         low -= 1
-    while high < min(stop + 2 * window + 1, size) and seconds[high] == seconds[high - 1]:
+    while high < min(stop + reach, end) and _at(seconds, high) == _at(seconds, high - 1):
         high += 1
     return low, stop, high
 
 
 @uncounted
-def _double_places(seconds: Array, places: Array) -> None:
-    """For each link, the start plus the stop of its moment, without a branch to mispredict."""
-    start, stop, size = 0, len(seconds), len(seconds)
-    places[0] = 0
-    for link in range(1, size):
-        start = link if seconds[np.uint64(link)] != seconds[np.uint64(link - 1)] else start
-        places[np.uint64(link)] = start
-    places[size - 1] += size
-    for link in range(size - 1, 0, -1):
-        stop = link if seconds[np.uint64(link)] != seconds[np.uint64(link - 1)] else stop
-        places[np.uint64(link - 1)] += stop
+def _number_moments(seconds: Array, low: Any, high: Any, moments: Array, stops: Array) -> None:
+    """Give each cell from `low` on its moment's number, from 1, and each moment the cell at which
+    it stops. This has no branch, since nothing can predict where moments end."""
+    moment, previous, stops[0] = np.uint64(1), _at(seconds, low), low
+    for cell in range(low, high):
+        second = _at(seconds, cell)
+        moment += np.uint64(second != previous)
+        moments[np.uint64(cell - low)], stops[moment], previous = moment, cell + 1, second
 
 
-@kernel
-def spread(query: Query, position: int, table: Array, reached: Any) -> Any:
-    """Add one source's heat, with every source's weight in `scratch.marks`.
-
-    `reached` is the number of items in `scratch.reached_items`, before and as returned.
-    """
-    users, formula, scratch = query.users, query.formula, query.scratch
-    source, visits = query.sources.items[position], int(np.int64(query.visits[position]))
-    heat, marks, listed, window = scratch.heat, scratch.marks, scratch.reached_items, formula.window
-    visited = row_of(query.items, source)[-visits:]
-    firsts = _locate(users, visited, seconds_of(query.items, source)[-visits:])
-    by_user = degree_powers(users, visited, -formula.user_exponent, scratch.powers[1])
-    weight, middle = marks[source] * float(visits) ** -formula.source_exponent, len(table) // 2
-    places = np.empty(len(table), np.int64)
-    for visit, user in enumerate(visited):
-        ahead = np.int64(firsts[min(visit + AHEAD, visits - 1)])
-        for cell in (ahead - window, ahead, ahead + window):
-            prefetch(users.cells, cell)
-            prefetch(users.seconds, cell)
-        seconds, first = seconds_of(users, user), np.int64(firsts[visit]) - users.spans[user, 0]
-        low, stop, high = _surroundings(seconds, first, window)
-        if stop - first > 2 * window:
-            continue
-        items, origin = row_of(users, user)[low:high], first + stop - 2 * low
-        _double_places(seconds[low:high], places)
-        shared = 0.0
-        for link, item in enumerate(items[: stop - low]):
-            shared += marks[item] * ((places[link] >= origin - 2 * window) & (item != source))
-        amount = weight * by_user[visit] * (1 + formula.agreement * shared) ** 2
-        table[middle] = table[middle + max(stop - first, 2)] * (1 + formula.backward) / 2
-        for link, item in enumerate(items):
-            gained = amount * table[np.uint64(middle + places[link] - origin)]
-            listed[reached] = item
-            reached += np.uint64((heat[item] == 0) & (gained > 0))
-            heat[item] += gained
-    return reached
+@inlined
+def _doubled_place(moments: Array, stops: Array, link: Any) -> Any:
+    """The start plus the stop of a link's moment."""
+    return _at(stops, _at(moments, link) - 1) + _at(stops, _at(moments, link))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from heatlink.arrays import kernel
+from heatlink.arrays import Array, kernel
 from heatlink.scoring.formula import WELL_KNOWN
 from heatlink.scoring.intrinsics import prefetch
 from heatlink.scoring.query import Query
@@ -19,15 +19,15 @@ from heatlink.scoring.walk import degree_powers, degree_sum, row_of
 
 
 @kernel
-def spread(query: Query, position: int, reached: Any) -> Any:
-    """Add one source's heat. `reached` is as in `ordered.spread`."""
+def spread(query: Query, position: int, reached: Array, count: Any) -> Any:
+    """Add one source's heat. `reached` and `count` are as in `ordered.spread`."""
     users, formula, scratch = query.users, query.formula, query.scratch
     source, visits = query.sources.items[position], int(np.int64(query.visits[position]))
     visited, tallies, heat = row_of(query.items, source)[-visits:], scratch.tallies, scratch.heat
     by_user = degree_powers(users, visited, -formula.user_exponent, scratch.powers[1])
     work, size = degree_sum(users, visited), len(query.items.spans)
     is_dense = work > size  # listing the items that it meets would not pay
-    met, count = np.empty(min(work, size) + 1, np.uint32), np.uint64(0)
+    met, met_count = np.empty(min(work, size) + 1, np.uint32), np.uint64(0)
     for visit, user in enumerate(visited):
         prefetch(users.cells, np.int64(users.spans[visited[min(visit + 4, visits - 1)], 0]))
         tally = complex(by_user[visit], 1)
@@ -36,18 +36,19 @@ def spread(query: Query, position: int, reached: Any) -> Any:
                 tallies[item] += tally
         else:
             for item in row_of(users, user):
-                met[count] = item
-                count += np.uint64(tallies[item].imag == 0)
+                met[met_count] = item
+                met_count += np.uint64(tallies[item].imag == 0)
                 tallies[item] += tally
     for item in range(size if is_dense else 0):
-        met[count] = item
-        count += np.uint64(tallies[item].imag != 0)
+        met[met_count] = item
+        met_count += np.uint64(tallies[item].imag != 0)
     weight = query.sources.weights[position] * float(visits) ** -formula.source_exponent
     unproven = min(query.items.spans[source, 1] / WELL_KNOWN, 1.0)
-    for item in met[:count]:
+    for item in met[:met_count]:
         warmth, shared = tallies[item].real, tallies[item].imag
         gained = weight * warmth * (shared - unproven) / (shared + formula.evidence)
-        scratch.reached_items[reached] = item
-        reached += np.uint64((heat[item] == 0) & (gained > 0))
+        if len(reached):
+            reached[count] = item
+            count += np.uint64((heat[item] == 0) & (gained > 0))
         heat[item], tallies[item] = heat[item] + gained, 0
-    return reached
+    return count
