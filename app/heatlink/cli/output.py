@@ -15,6 +15,7 @@ from rich.text import Text
 
 from heatlink.errors import Problem
 from heatlink.schemas.common import UNFIT_CHARACTERS, describe_errors
+from heatlink.scoring.algorithms import in_brief
 
 if TYPE_CHECKING:
     from heatlink.client import Client
@@ -57,8 +58,8 @@ def _formatted(cell: Any) -> Any:
 def described(scoring: BaseModel) -> str:
     """Such as `bhc lambda=0.84`."""
     values = scoring.model_dump(exclude_none=True, exclude={"items", "version"})
-    algorithm = values.pop("algorithm")
-    return " ".join([algorithm, *(f"{name}={value}" for name, value in values.items())])
+    parameters = (f"{name}={value}" for name, value in in_brief(values).items())
+    return " ".join([values["algorithm"], *parameters])
 
 
 @contextmanager

@@ -15,6 +15,13 @@ export function scoring({ algorithm, recent, ...parameters }) {
   return [name, ...set.map(([key, value]) => `${SYMBOLS[key] ?? key.replace("_", " ")} ${value}`)].join(" · ");
 }
 
+// The same on one line: an algorithm with many parameters shows the main ones, and all on hover.
+export function Scoring({ of }) {
+  const { algorithm, lambda, trend } = of;
+  const isLong = scoring(of).length > 48;
+  return html`<span title=${scoring(of)}>${isLong ? `${scoring({ algorithm, lambda, trend })} · …` : scoring(of)}</span>`;
+}
+
 export const Heading = ({ title, hint, children }) => html`
   <header class="heading">
     <div><h1>${title}</h1><p>${hint}</p></div>

@@ -10,7 +10,7 @@ from heatlink.arrays import Array
 from heatlink.evaluation import splits
 from heatlink.evaluation.costs import Costs
 from heatlink.jobs.holdout import Holdout
-from heatlink.scoring.algorithms import ALGORITHMS, Parameters, formula_of
+from heatlink.scoring.algorithms import Parameters, formula_of, in_brief
 from heatlink.store import datasets, jobs
 from heatlink.store.database import Database
 from heatlink.store.datasets import DatasetRow
@@ -19,7 +19,7 @@ from heatlink.store.jobs import AUTOMATIC_QUEUE, IMPORT_QUEUE
 # More would only wait, and by their turn be as out of date as the others.
 MAX_WAITING = 10
 # The time limit counts from the start of the job, and leaves time for the verdict.
-OPTIONS = {"algorithm": "auto", "metric": "ndcg", "limit": 20, "time_limit": 75}
+OPTIONS = {"algorithm": "auto", "metric": "ndcg", "limit": 20, "time_limit": 60}
 MIN_LINKS, MIN_USERS = 2000, splits.MIN_RETURNING_USERS
 NEW_SHARE, LOST_SHARE = 0.25, 0.2  # of the links at the last tuning, for another to be due
 REST, REST_AFTER_FAILURE = 30 * times.SECOND, 3600 * times.SECOND
@@ -93,7 +93,5 @@ def verdict(
 
 
 def _described(scoring: Parameters) -> str:
-    """The algorithm, with those parameters that are not its own defaults."""
-    usual = {"trend": 0, "recency": 0, **ALGORITHMS[scoring["algorithm"]].defaults, "lambda": None}
-    unusual = [f"{n} {v:g}" for n, v in scoring.items() if n != "algorithm" and v != usual.get(n)]
+    unusual = [f"{name} {value:g}" for name, value in in_brief(scoring).items()]
     return f"{scoring['algorithm']} ({', '.join(unusual)})" if unusual else scoring["algorithm"]

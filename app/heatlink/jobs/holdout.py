@@ -17,7 +17,7 @@ from heatlink.evaluation.splits import Split
 from heatlink.evaluation.trial import Trial
 from heatlink.graph.links import Links, paired
 from heatlink.jobs.attempt import Attempt
-from heatlink.schemas.evaluations import SplitOptions
+from heatlink.schemas.evaluations import SplitOptions, TuningOptions
 from heatlink.schemas.recommendations import Filters, Options
 from heatlink.store import datasets, ids, links, tables
 from heatlink.store.datasets import DatasetRow
@@ -26,7 +26,8 @@ from heatlink.times import MAX_AHEAD, NO_TIME
 # By default, users × links stays under this, so that a large dataset is sampled.
 WORK, MIN_USERS, MAX_USERS = 5e10, 2000, 50_000
 # A replay has no cached rows, so the same goes for its predictions × the cost of a whole walk.
-REPLAY_WORK, MIN_PREDICTIONS, MAX_PREDICTIONS = 2e10, 1000, 10_000
+REPLAY_WORK, MIN_PREDICTIONS = 2e10, 1000
+MAX_PREDICTIONS, MAX_TUNING_PREDICTIONS = 4000, 10_000  # a search has finer differences to tell
 LINKS_PER_ITEM = 50  # that a walk visits in the time that ranking takes for an item
 
 
@@ -97,8 +98,10 @@ class Holdout:
 
     def _predictions(self, train: State) -> int:
         each = Costs.of(train.graph).whole_walk + LINKS_PER_ITEM * len(train.recent)
-        usual = min(max(REPLAY_WORK / each, MIN_PREDICTIONS), MAX_PREDICTIONS)
-        return self.options.predictions or int(usual)
+        most = (
+            MAX_TUNING_PREDICTIONS if isinstance(self.options, TuningOptions) else MAX_PREDICTIONS
+        )
+        return self.options.predictions or int(min(max(REPLAY_WORK / each, MIN_PREDICTIONS), most))
 
     def _split(self, rng: np.random.Generator) -> Split:
         if self._probe is not None:

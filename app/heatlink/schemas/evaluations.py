@@ -33,7 +33,7 @@ class SplitOptions(Filters):
     users: int | None = Field(None, ge=1, le=200_000)
     """The most users to score. By default all, or a sample on a large dataset."""
     predictions: int | None = Field(None, ge=1, le=200_000)
-    """The most links that a replay predicts. By default 10,000, or fewer on a large dataset."""
+    """The most links that a replay predicts. By default thousands, by the dataset's size."""
     seed: int | None = Field(None, ge=0, lt=1 << 53)
 
     @model_validator(mode="after")

@@ -126,6 +126,12 @@ ALGORITHMS = {
 }
 
 
+def in_brief(scoring: Parameters) -> dict[str, Any]:
+    """What to show of some parameters: λ, and the others that differ from the algorithm's own."""
+    usual = {"trend": 0, "recency": 0, **ALGORITHMS[scoring["algorithm"]].defaults, "lambda": None}
+    return {n: value for n, value in scoring.items() if n != "algorithm" and value != usual.get(n)}
+
+
 def formula_of(parameters: Parameters) -> Formula:
     return _formula_of(*parameters.items())
 

@@ -40,8 +40,9 @@ def _explain(
         return because, shares, _by_pairs(query, inputs.cache, listed, (because, shares), budget)
     if bounded.cost(query) + 8 * len(listed) * len(query.visits) > budget:
         return because, shares, False
-    for place, parts in enumerate(bounded.parts_of(query, listed)):
-        _strongest(parts, query.sources.items, because[place], shares[place])
+    parts = bounded.largest_parts(query, listed, REASONS)
+    for row, total in enumerate(parts.totals):
+        _strongest(parts.heats[row], total, parts.sources[row], because[row], shares[row])
     return because, shares, True
 
 
@@ -63,10 +64,10 @@ def _by_pairs(
         is_known, parts = rowcache.read_pairs(cache, query, group)
         if not is_known.all() and not is_source_known.all():
             walk_pairs(query, group, is_known, is_source_known, parts)
-        for place in range(len(group)):
+        for row, heats in enumerate(parts, first):
             for position, weight in enumerate(sources.weights):
-                parts[place, position] *= weight
-            _strongest(parts[place], sources.items, because[first + place], shares[first + place])
+                heats[position] *= weight
+            _strongest(heats, heats.sum(), sources.items, because[row], shares[row])
     for source in sources.items[:warming]:
         for user in row_of(query.items, source):
             warmth[user] = 0
@@ -84,8 +85,7 @@ def _cost(query: Query, is_source_known: Array, listed: Array, each_group: int) 
 
 
 @kernel
-def _strongest(parts: Array, sources: Array, because: Array, shares: Array) -> None:
-    total = parts.sum()
+def _strongest(parts: Array, total: float, sources: Array, because: Array, shares: Array) -> None:
     for position, part in enumerate(parts):
         if part > 0 and part >= (shares[-1] - 1e-6) * total:
             # Rounded, so that the order of the sums cannot reorder equal parts.

@@ -1,7 +1,7 @@
 import { call, download, fresh, get, inDataset, saw } from "../api.js";
 import { Chart } from "../chart.js";
 import { useAction, useLoad } from "../hooks.js";
-import { Alert, Card, Empty, Heading, Stats, count, fieldsOf, link, moment, scoring } from "../ui.js";
+import { Alert, Card, Empty, Heading, Scoring, Stats, count, fieldsOf, link, moment } from "../ui.js";
 import { html } from "../vendor/preact-htm.js";
 import { Importer } from "./importer.js";
 
@@ -41,10 +41,10 @@ export function Datasets({ name }) {
       <div class="columns">
         <${Degrees} name=${name} links=${dataset.links} />
         <${Card} title="Default scoring">
-          <p class="figure">${scoring(dataset.defaults)}</p>
+          <p class="figure"><${Scoring} of=${dataset.defaults} /></p>
           <p>${why(dataset)}</p>
           ${dataset.tuning && html`<p class="muted">${moment(dataset.tuning.at)}, at ${count(dataset.tuning.links)} links</p>`}
-          <label class="row"><input type="checkbox" checked=${dataset.auto_tune} onChange=${setAutoTune} />Tune as the dataset grows</label>
+          <label class="row"><input type="checkbox" checked=${dataset.auto_tune} onChange=${setAutoTune} />Tune as the dataset changes</label>
           <div class="row">
             <a class="button primary" href=${link("explore", name)}>Explore lists</a>
             <button onClick=${save("links")}>Export links</button>

@@ -1,7 +1,7 @@
 import { call, fresh, get, inDataset, saw } from "../api.js";
 import { Chart } from "../chart.js";
 import { useAction, useJob, useLoad } from "../hooks.js";
-import { Alert, Card, Empty, Field, Heading, Running, Select, Table, count, fieldsOf, fixed, scoring } from "../ui.js";
+import { Alert, Card, Empty, Field, Heading, Running, Scoring, Select, Table, count, fieldsOf, fixed, scoring } from "../ui.js";
 import { html } from "../vendor/preact-htm.js";
 
 const LAMBDAS = Array.from({ length: 21 }, (_, step) => step / 20);
@@ -57,7 +57,7 @@ function Results({ name, results, split, users, sampled, probe_links, limit }) {
         series=${Object.fromEntries(Object.entries(measures).map(([label, field]) => [label, sweep.map((r) => r[field])]))} />
     <//>`;
   const rows = distinct.map(({ candidate, ...m }) => [
-    scoring(candidate),
+    html`<${Scoring} of=${candidate} />`,
     ...[m.ndcg, m.recall, m.ranking_score, m.hamming_diversity, m.coverage].map((value) => fixed(value)),
     count(Math.round(m.mean_degree)),
     dataset.value && scoring(dataset.value.defaults) === scoring(candidate)

@@ -1,6 +1,6 @@
 import { call, fresh, get, getAll, inDataset, saw } from "../api.js";
 import { useAction, useLoad } from "../hooks.js";
-import { Alert, Card, Empty, Heading, count, fieldsOf, link, scoring } from "../ui.js";
+import { Alert, Card, Empty, Heading, Scoring, count, fieldsOf, link } from "../ui.js";
 import { html, useState } from "../vendor/preact-htm.js";
 
 export function Explore({ name, detail }) {
@@ -61,7 +61,7 @@ function User({ name, user }) {
         </ul>
       <//>
       <${Card} title="Recommendations" aside=${list.value && html`
-        <span class="badge">${scoring(used)}</span>
+        <span class="badge"><${Scoring} of=${used} /></span>
         ${lambda != null && html`<button class="plain" onClick=${() => setLambda()}>Use the default</button>`}`}>
         <div class="slider">
           <span class="muted">Popular</span>
