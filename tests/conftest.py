@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from harness.postgres import Postgres, find_binaries
 from harness.server import Server
-from heatlink.evaluation import trial
+from heatlink.evaluation import static
 from heatlink.factorization import solver
 from heatlink.lists import warmup
 from heatlink.scoring.rowcache import cache
@@ -36,7 +36,7 @@ def pytest_sessionstart(session):
     """Compile once, here, so that no test's time limit is spent on it."""
     if not hasattr(session.config, "workerinput"):
         with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-            modules = (warmup, solver, trial)
+            modules = (warmup, solver, static)
             for done in [pool.submit(module.compile_kernels) for module in modules]:
                 done.result()
 

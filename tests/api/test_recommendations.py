@@ -1,4 +1,5 @@
 import random
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -188,3 +189,13 @@ def test_every_declared_algorithm_is_listed_and_serves_with_its_defaults(shop, s
     assert [each["name"] for each in declared] == list(ALGORITHMS)
     for each in declared:
         assert shop.get(LIST, algorithm=each["name"]).items() >= each["defaults"].items()
+
+
+def test_items_that_nobody_else_has_do_not_use_up_the_ordered_walks_sources(shop):
+    before = shop.ids("u1", algorithm="ordered", fill=False)
+    later = datetime.now(UTC) + timedelta(minutes=1)
+    shop.post(
+        "/links",
+        links=[{"user": "u1", "item": f"new{n}", "timestamp": str(later)} for n in range(12)],
+    )
+    assert len(shop.ids("u1", algorithm="ordered", fill=False)) == len(before) > 0

@@ -42,3 +42,4 @@ def test_their_defaults_are_set_apart_from_the_users(api, scoring):
     assert (after.defaults, after.auto_tune) == (before.defaults, True)
     assert after.similar_defaults.model_dump().items() >= scoring.items()
     assert api.similar("tea") == api.recommend(items=["tea"]) == api.similar("tea", **scoring)
+    assert api.configure(similar_defaults={}).similar_defaults == before.similar_defaults

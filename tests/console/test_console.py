@@ -83,7 +83,9 @@ def test_a_new_dataset_says_what_to_do_and_takes_a_file_whose_columns_need_corre
 
 def test_the_list_follows_lambda_and_a_new_link_by_keyboard(console, service):
     api = Client(service.url, KEY, "demo")
-    api.update_items([{"id": api.recommend("user-2", lambda_=1.2).items[0].id, "title": HOSTILE}])
+    api.configure({"algorithm": "ordered"})
+    [niche] = api.recommend("user-2", algorithm="ordered", lambda_=1.2, limit=1).items
+    api.update_items([{"id": niche.id, "title": HOSTILE}])
     page = console("explore/demo")
     page.get_by_label("Find a user").fill("user-2")
     page.keyboard.press("Enter")

@@ -8,7 +8,7 @@ from heatlink.datasets.catalogue import Catalogue
 from heatlink.datasets.state import NEW_SETTINGS, built
 from heatlink.evaluation import splits
 from heatlink.evaluation.replay import Replay
-from heatlink.evaluation.trial import Trial
+from heatlink.evaluation.static import StaticTrial
 from heatlink.graph import timeline
 from heatlink.graph.links import Links, paired
 from heatlink.schemas.recommendations import Options
@@ -51,7 +51,7 @@ def test_each_link_is_predicted_as_by_a_dataset_of_only_the_earlier_links(option
     expected = []
     for link in np.flatnonzero(is_counted[probe.items]):
         earlier = state_of(sightings[first < probe.first_at[link]])
-        trial = Trial(earlier, probe[link : link + 1], options, 0)
+        trial = StaticTrial(earlier, probe[link : link + 1], options, 0)
         if len(trial.users):
             measured = trial.measure(CANDIDATES, trial.users, True, int)
             expected.append([(each["ndcg"][0], each["ranking_score"][0]) for each in measured])

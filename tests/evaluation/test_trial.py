@@ -11,7 +11,7 @@ from harness.synthetic import generate
 from heatlink.datasets.catalogue import Catalogue
 from heatlink.datasets.state import NEW_SETTINGS, built
 from heatlink.evaluation import splits
-from heatlink.evaluation.trial import Trial
+from heatlink.evaluation.static import StaticTrial
 from heatlink.graph.links import Links, paired
 from heatlink.lists import pipeline, sources
 from heatlink.lists.plan import Plan
@@ -46,7 +46,7 @@ def test_every_measure_equals_an_independent_implementation(links, monkeypatch):
     catalogue = Catalogue.of(SHAPE[1], {key: str(key) for key in range(SHAPE[1])}, {})
     state = built([split.train], len(split.train), SHAPE[0], catalogue, NEW_SETTINGS)
     options = Options(limit=LIMIT, exclude=np.flatnonzero(~listable).tolist())
-    trial = Trial(state, split.probe, options, 1 << 26)
+    trial = StaticTrial(state, split.probe, options, 1 << 26)
     train, probe = (
         csr_array((np.ones(len(part)), (part.users, part.items)), shape=SHAPE) for part in split
     )
@@ -104,3 +104,18 @@ def test_the_last_split_holds_out_one_latest_link_of_each_user_who_has_two(links
     assert len(train) + len(probe) == len(links)
     for user, at in zip(probe.users, probe.first_at, strict=True):
         assert train.last_at[train.users == user].max() <= at
+
+
+def test_times_before_1970_are_never_replayed_since_the_graph_has_no_order_for_them(links):
+    early = Links.of(links.pairs, links.first_at - 58 * DAY)
+    assert not splits.has_history(Links.of(links.pairs, links.first_at - 3000 * DAY), 0.2)
+    train, probe = splits.for_replay(early, 0.5)
+    assert train.seconds.max() < probe.seconds.min()
+
+
+def test_one_upload_that_holds_most_of_the_links_is_what_a_replay_starts_from(links):
+    is_live = np.arange(700) % 12 == 0
+    uploaded = Links.of(links.pairs, np.where(is_live, links.first_at + 9 * DAY, DAY))
+    assert len(splits.for_replay(uploaded, 0.1).probe) == is_live.sum()
+    strangers = Links.of(uploaded.pairs + (is_live * np.arange(700) * 100 << 32), uploaded.last_at)
+    assert not splits.has_history(strangers, 0.1)

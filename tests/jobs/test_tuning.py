@@ -95,8 +95,9 @@ def test_auto_tuning_mends_a_bad_lambda_but_never_one_that_the_user_set(shop, se
         (20, 0.5, 1, {}, False),
         (2000, -0.001, 1.1, {}, True),
         (2000, -0.05, 1, {"algorithm": "whc"}, True),
+        (2000, -0.05, 1, {"algorithm": "popular", "recent": True}, False),
     ],
-    ids=["clear", "slight", "few users", "more varied", "grown slow"],
+    ids=["clear", "slight", "few users", "more varied", "grown slow", "worse"],
 )
 def test_auto_tuning_takes_only_a_clear_gain(users, gain, preference, current, taken):
     scores = np.random.default_rng(0).random((2, users))

@@ -53,13 +53,16 @@ def tune(dataset: DatasetOption = "default", as_json: JsonOption = False, **opti
         return show_json(answer)
     say(f"Best of {len(answer.trials)}: {described(answer.best)}")
     say(
-        f"{answer.metric} on users who did not choose it: {answer.score:.4f}; with the former"
-        f" defaults: {answer.default_score:.4f}."
+        f"{answer.metric} on the fifth of the users who did not choose it: {answer.score:.4f};"
+        f" with the former defaults: {answer.default_score:.4f}."
     )
     say(_basis(answer))
-    return say(
-        "It is now the default." if answer.adopted else "Add --adopt to make it the default."
-    )
+    is_lower_better = answer.metric == "ranking_score"
+    gain = (answer.score - answer.default_score) * (-1 if is_lower_better else 1)
+    caveat = "" if gain > 0 else " It did no better than the former defaults."
+    if answer.adopted:
+        return say(f"It is now the default, and automatic tuning is off.{caveat}")
+    return say(caveat.strip() or "Add --adopt to make it the default.")
 
 
 def _basis(facts: SplitFacts) -> str:

@@ -9,8 +9,8 @@ export const link = (...parts) => `#/${parts.map(encodeURIComponent).join("/")}`
 export const fieldsOf = (form) => Object.fromEntries(new FormData(form));
 
 const SYMBOLS = { lambda: "λ", theta: "θ" };
-export function scoring({ algorithm, recent, ...parameters }) {
-  const set = Object.entries(parameters).filter(([, value]) => value != null);
+export function scoring({ algorithm, recent, lambda, ...parameters }) {
+  const set = [["lambda", lambda], ...Object.entries(parameters).sort()].filter(([, value]) => value != null);
   const name = algorithm === "popular" && recent ? "recently popular" : algorithm;
   return [name, ...set.map(([key, value]) => `${SYMBOLS[key] ?? key.replace("_", " ")} ${value}`)].join(" · ");
 }

@@ -8,6 +8,7 @@ import numpy as np
 
 from heatlink.arrays import Array
 from heatlink.datasets.live import LiveDataset
+from heatlink.datasets.state import NEW_SETTINGS
 from heatlink.errors import Forbidden, Invalid
 from heatlink.graph.links import Links, paired
 from heatlink.schemas.datasets import MAX_ATTRIBUTES_BYTES, DatasetPatch, ItemFields
@@ -139,7 +140,8 @@ def configure(edit: Edit, patch: DatasetPatch) -> None:
         include={"auto_tune", "recent_days"}, exclude_none=True
     )
     if patch.similar_defaults is not None:
-        settings["similar_defaults"] = patch.similar_defaults.resolved
+        scoring, usual = patch.similar_defaults, NEW_SETTINGS["similar_defaults"]
+        settings["similar_defaults"] = scoring.resolved if scoring.given else usual
     if patch.defaults is not None:
         settings |= {"defaults": patch.defaults.resolved, "auto_tune": False, "tuning": None}
     elif patch.auto_tune and not edit.settings["auto_tune"]:

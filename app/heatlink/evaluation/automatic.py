@@ -12,11 +12,10 @@ from heatlink.scoring.algorithms import ALGORITHMS, Parameters, formula_of, step
 
 # 1% of accuracy is worth a tenth more diversity, or a request that costs a fifth less.
 DIVERSITY_EXPONENT, COST_EXPONENT = 0.1, 0.05
-MIN_GAIN = 0.01  # for the search to move on from a point; less is mostly chance
+MIN_GAIN_TO_MOVE = 0.01  # less is mostly chance
 PATIENCE = 0.5
 LAMBDA_STEP, TREND_STEP = 0.1, 0.25
-Scaling = tuple[float, float]
-"""A λ and a trend."""
+LambdaAndTrend = tuple[float, float]
 
 _CACHED = {"source_exponent": Axis(0.25, 0.25, -0.5, 1.5)}
 _WALKED = {"user_exponent": Axis(1.0, 0.3, 0, 2), "sharpness": Axis(1.0, 0.5, 1, 4)}
@@ -47,7 +46,7 @@ class _Form:
         self._value, self._best = -np.inf, self._usual
 
     def search(self, axes: Mapping[str, Axis], scales: Iterable[float]) -> Search:
-        yield from pattern_search(self._value_of, axes, scales, MIN_GAIN)
+        yield from pattern_search(self._value_of, axes, scales, MIN_GAIN_TO_MOVE)
         if self._value > -np.inf:
             self._sweep(self._best, self._around_best(scale=0.5))
 
@@ -61,13 +60,13 @@ class _Form:
         trends = steps(0, 1.25 if self._timed else 0, TREND_STEP)
         return self._sweep(scoring, list(itertools.product(steps(0, 1.2, LAMBDA_STEP), trends)))
 
-    def _around_best(self, scale: float) -> list[Scaling]:
+    def _around_best(self, scale: float) -> list[LambdaAndTrend]:
         lambda_steps, trend_steps = (2, 1) if self._timed else (4, 0)
         lambdas = _around(self._best["lambda"], scale * LAMBDA_STEP, lambda_steps)
         trends = _around(self._best.get("trend", 0), scale * TREND_STEP, trend_steps)
         return list(itertools.product(lambdas, trends))
 
-    def _sweep(self, scoring: Parameters, scalings: list[Scaling]) -> float:
+    def _sweep(self, scoring: Parameters, scalings: list[LambdaAndTrend]) -> float:
         rest = {name: value for name, value in scoring.items() if name != "trend"}
         candidates = [with_nonzero(rest | {"lambda": a}, trend=trend) for a, trend in scalings]
         values = self._judge(candidates)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heatlink.graph.adjacency import Snapshot
-from heatlink.scoring.bounded import LINKS_PER_PLACE
-from heatlink.scoring.formula import ORDERED, Formula
-from heatlink.scoring.walk import is_plain
+from heatlink.arrays import Array
+from heatlink.scoring.bounded import visit_cost
+from heatlink.scoring.formula import Formula
+from heatlink.scoring.walk import is_bounded, is_plain
 
 FAST = 300_000  # about a fifth of a millisecond
 REQUEST = 150_000  # all that a request costs besides its list
@@ -25,11 +25,10 @@ class Costs(NamedTuple):
     """The mean degrees of the nodes that a link leads to."""
 
     @classmethod
-    def of(cls, graph: Snapshot) -> Costs:
-        users, items = (side.degrees.astype(float) for side in (graph.users, graph.items))
-        links = max(graph.links, 1)
-        sources = links / max(int(np.count_nonzero(users)), 1)
-        return cls(links, sources, float(items @ items) / links, float(users @ users) / links)
+    def of(cls, user_degrees: Array, item_degrees: Array) -> Costs:
+        links = int(user_degrees.sum())
+        users, items = (float(side @ side) / links for side in (user_degrees, item_degrees))
+        return cls(links, links / int(np.count_nonzero(user_degrees)), items, users)
 
     @property
     def whole_walk(self) -> float:
@@ -37,10 +36,12 @@ class Costs(NamedTuple):
         return min(warmed, self.links) + min(warmed * self.items_of_user, self.links)
 
     def of_list(self, formula: Formula) -> float:
-        if formula.kind == ORDERED:
+        if not formula.is_personal:
+            return 0
+        if is_bounded(formula):
             visits = min(formula.latest_items, self.sources)
             visits *= min(formula.latest_users, self.users_of_source)
-            return visits * formula.window * LINKS_PER_PLACE
+            return float(visits * visit_cost(formula, self.items_of_user))
         if is_plain(formula):
             return min(self.whole_walk, CACHED_ROWS)
         return self.whole_walk + (2 * self.links if formula.second_order else 0)

@@ -4,6 +4,7 @@ Rows are in order of time, so the graph of any moment is the whole graph with sh
 keeps its own degrees and recent counts, and moves them forward from one prediction to the next.
 """
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,7 +16,6 @@ from heatlink.datasets.state import State
 from heatlink.evaluation import metrics, splits
 from heatlink.evaluation.ranker import Ranker
 from heatlink.evaluation.trial import Measures, Tick, Trial, listable_in
-from heatlink.graph.adjacency import NO_KEYS
 from heatlink.graph.leaders import Leaders
 from heatlink.graph.links import Links
 from heatlink.graph.rows import Rows
@@ -46,14 +46,15 @@ class Replay(Trial):
         self, train: State, probe: Links, options: Options, most: int, rng: np.random.Generator
     ) -> None:
         """`probe` is in order of time, and up to `most` of it is predicted. Uses `train` up."""
-        super().__init__(train, probe, options, cache_bytes=0)
+        super().__init__(train, probe, options)
         is_counted = self._listable[probe.items]
         fit = np.flatnonzero(is_counted & splits.follow_others(probe, train.graph.users.degrees))
         self._asked = asked = probe[np.sort(rng.permutation(fit)[:most])]
-        self.users, self.bystanders = np.unique(asked.users), NO_KEYS
+        self.users = np.unique(asked.users)
         self.new_users = np.setdiff1d(probe.users[is_counted], probe.users[fit]).size
         self.is_sample = len(asked) < len(fit)
-        self._steps = _steps(train, probe, probe.first_at.searchsorted(asked.first_at))
+        self._steps: list[Step] = []
+        self._unmade_steps = _steps(train, probe, probe.first_at.searchsorted(asked.first_at))
         shape = len(train.graph.users.spans), len(train.graph.items.spans)
         train.engine.add(shape, probe.users, probe.items, probe.seconds)
 
@@ -63,6 +64,9 @@ class Replay(Trial):
     def _measure(
         self, scorings: list[Parameters], users: Array, with_ranks: bool, tick: Tick
     ) -> list[Measures]:
+        for step in self._unmade_steps:
+            self._steps.append(step)
+            tick(0)
         chosen = np.flatnonzero(np.isin(self._asked.users, users))
         askers, wanted = self._asked.users[chosen], self._asked.items[chosen]
         shape = len(chosen), len(scorings), self._options.limit
@@ -98,7 +102,7 @@ class Replay(Trial):
         return measured
 
     def _rewound(self) -> State:
-        """A state of the training links, whose rows can be lengthened in place."""
+        """A private state of the training links. Unlike any other, it is changed in place."""
         first, last = self.state.graph, self.state.engine.graph.snapshot
 
         def shortened(whole: Rows, then: Rows) -> Rows:
@@ -111,15 +115,14 @@ class Replay(Trial):
         return replace(self.state, graph=graph, recent=recent, leaders=Leaders(), masks={})
 
 
-def _steps(train: State, probe: Links, known: Array) -> list[Step]:
+def _steps(train: State, probe: Links, known: Array) -> Iterator[Step]:
     """`known` is how many of the probe's links come before each prediction."""
-    size, days, steps = len(train.recent), train.settings["recent_days"], []
+    size, days = len(train.recent), train.settings["recent_days"]
     for start, stop in zip([0, *known], known, strict=False):
         new = probe[start:stop]
         events = as_events(new)
         shift = train.timeline.update(size, events, events[:0], days, LATEST)
-        steps.append(Step(new.users, new.items, *shift))
-    return steps
+        yield Step(new.users, new.items, *shift)
 
 
 def _take(step: Step, state: State) -> None:

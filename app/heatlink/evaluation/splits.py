@@ -31,7 +31,8 @@ def by_time(links: Links, fraction: float, days: float | None = None) -> Split:
     """The links first seen last. Those with no time count as old."""
     if days is None:
         place = min(round((1 - fraction) * len(links)), len(links) - 1)
-        cutoff = max(int(np.partition(links.first_at, place)[place]), NO_TIME + 1)
+        # The earliest moment stays, however much of the dataset one upload has put there.
+        cutoff = max(int(np.partition(links.first_at, place)[place]), int(links.first_at.min()) + 1)
     else:
         cutoff = max(int(links.last_at.max()) - round(days * DAY), NO_TIME + 1)
     train = links[links.first_at < cutoff]
@@ -58,8 +59,9 @@ def last_of_each_user(links: Links, rng: np.random.Generator) -> Split:
 
 
 def _first_sightings(links: Links) -> Links:
-    """Without repeats, whose times could tell of the future; and in the graph's whole seconds."""
-    first = np.where(links.first_at == NO_TIME, NO_TIME, links.first_at // SECOND * SECOND)
+    """Without repeats, whose times could tell of the future; and in the graph's whole seconds,
+    which begin in 1970."""
+    first = np.where(links.first_at < SECOND, NO_TIME, links.first_at // SECOND * SECOND)
     return Links.of(links.pairs, first)
 
 
@@ -71,13 +73,18 @@ def fixed(links: Links, probe: Links) -> Split:
 def has_history(links: Links, fraction: float) -> bool:
     """Whether the latest links can be replayed: they have times, which are not those of one
     upload, and enough of their users have an earlier link."""
-    timed = links.first_at[links.first_at != NO_TIME]
+    timed = links.first_at[links.first_at >= SECOND]
     if len(timed) <= fraction * len(links) or np.ptp(np.quantile(timed, [0.05, 0.95])) < MIN_SPAN:
         return False
     train, probe = for_replay(links, fraction)
     degrees = np.bincount(train.users, minlength=int(links.users.max()) + 1)
     returning = np.unique(probe.users[follow_others(probe, degrees)]).size
     return bool(returning >= min(MIN_RETURNING_USERS, np.count_nonzero(degrees) / 4))
+
+
+def have_times(links: Links, split: str) -> bool:
+    """Whether any link has a time that the split can go by."""
+    return bool((links.first_at > NO_TIME if split == "time" else links.first_at >= SECOND).any())
 
 
 def follow_others(probe: Links, degrees: Array) -> Array:

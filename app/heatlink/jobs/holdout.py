@@ -14,6 +14,7 @@ from heatlink.evaluation import splits
 from heatlink.evaluation.costs import Costs
 from heatlink.evaluation.replay import Replay
 from heatlink.evaluation.splits import Split
+from heatlink.evaluation.static import StaticTrial
 from heatlink.evaluation.trial import Trial
 from heatlink.graph.links import Links, paired
 from heatlink.jobs.attempt import Attempt
@@ -47,8 +48,10 @@ class Holdout:
         if not len(self.links):
             raise Invalid("The dataset has no links. Add or import some first.")
         self.kind = "fixed" if options.probe_dataset else options.split or self._default_kind()
-        if self.is_timed and (self.links.first_at == NO_TIME).all():
-            raise Invalid("The links have no times to split by. Set split to random.")
+        if self.is_timed and not splits.have_times(self.links, self.kind):
+            since = "" if self.kind == "time" else " since 1970"
+            raise Invalid(f"The links have no times{since} to split by. Set split to random.")
+        self.costs = Costs.of(np.bincount(self.links.users), np.bincount(self.links.items))
         self.facts: dict[str, Any] = {}
 
     @property
@@ -57,8 +60,8 @@ class Holdout:
 
     def _default_kind(self) -> str:
         options = self.options
-        if options.probe_days:
-            return "time"
+        if options.predictions or options.probe_days:
+            return "replay" if options.predictions else "time"
         can_replay = options.runs == 1 and splits.has_history(self.links, options.probe_fraction)
         return "replay" if can_replay else "random"
 
@@ -72,11 +75,12 @@ class Holdout:
         if is_replay := self.kind == "replay":
             trial: Trial = Replay(state, probe, listing, self._predictions(state), rng)
         else:
-            trial = Trial(state, probe, listing, self._attempt.settings.cache_mb << 20)
+            trial = StaticTrial(state, probe, listing, self._attempt.settings.cache_mb << 20)
         if not len(trial.users):
             raise Invalid(
                 f"This {self.kind} split leaves no user with links on both sides that the filters "
-                "allow. Add more links, or change split, probe_fraction or any filter."
+                "allow. Add more links, change the split, or hold out more by probe_fraction or "
+                "probe_days."
             )
         usual = min(max(WORK / max(trial.train_links, 1), MIN_USERS), most_users)
         most = options.users or (None if is_replay else int(usual))
@@ -97,7 +101,7 @@ class Holdout:
         return trial, users
 
     def _predictions(self, train: State) -> int:
-        each = Costs.of(train.graph).whole_walk + LINKS_PER_ITEM * len(train.recent)
+        each = self.costs.whole_walk + LINKS_PER_ITEM * len(train.recent)
         most = (
             MAX_TUNING_PREDICTIONS if isinstance(self.options, TuningOptions) else MAX_PREDICTIONS
         )

@@ -9,8 +9,8 @@ import numpy as np
 from heatlink.arrays import Array
 from heatlink.errors import Invalid
 from heatlink.evaluation.automatic import preference
-from heatlink.evaluation.costs import Costs
-from heatlink.evaluation.trial import Trial, compile_kernels
+from heatlink.evaluation.static import compile_kernels
+from heatlink.evaluation.trial import Trial
 from heatlink.jobs.attempt import Attempt
 from heatlink.jobs.holdout import Holdout
 from heatlink.schemas.evaluations import TuningOptions
@@ -43,25 +43,27 @@ class Jury:
         options: TuningOptions,
         holdout: Holdout,
         runs: int,
-        began: float | None,
+        spent: float | None,
     ) -> None:
-        """The time limit counts from `began`, or else from when the first split is ready."""
+        """If the seconds `spent` so far are given, they and the first split count towards the time
+        limit."""
+        compile_kernels()  # before the clock starts
+        self._began = time.monotonic() - (spent or 0)
         self._attempt, self._options, self._holdout = attempt, options, holdout
         self.runs = runs
         """Fewer than were asked for, if the time does not allow them all."""
         self._kept: list[tuple[Trial, Array]] = []
         self._kept.append(self._trial(0))
         trial, users = self._kept[0]
-        self.graph = trial.state.graph
-        self.costs = Costs.of(self.graph)
+        self.graph = trial.state.engine.graph.snapshot
         if len(users) < 2:
             raise Invalid("Tuning needs at least two users with links on both sides of the split.")
         self.reporting = self._choose_reporters(users)
         """By user, and the same in every run."""
         self.sign = -1 if options.metric == "ranking_score" else 1
         self.record: list[Entry] = []
-        compile_kernels()  # before the clock starts
-        self._began = began or time.monotonic()
+        if spent is None:
+            self._began = time.monotonic()
 
     def judge(self, candidates: list[Parameters]) -> list[float]:
         """The first candidates are always scored on one run, so that there is a winner."""
@@ -101,7 +103,9 @@ class Jury:
                 self.runs = run + 1
                 break
         preferences = [
-            preference(candidate, diversity, self.costs) if options.algorithm == "auto" else 1
+            preference(candidate, diversity, self._holdout.costs)
+            if options.algorithm == "auto"
+            else 1
             for candidate, diversity in zip(candidates, np.mean(diversities, axis=0), strict=True)
         ]
         return totals[:-1] / totals[-1], np.array(preferences)  # the last row counts a user's runs

@@ -20,12 +20,15 @@ METRIC_NAMES["ranking_score"] = "the ranking score"
 
 def run(attempt: Attempt) -> None:
     options, is_auto = attempt.options(TuningOptions), attempt.job.queue == AUTOMATIC_QUEUE
-    began, holdout = time.monotonic() if is_auto else None, Holdout(attempt, options)
+    began = time.monotonic()
+    holdout = Holdout(attempt, options)
     runs = auto_tuning.runs_for(holdout) if is_auto else options.runs
-    jury = Jury(attempt, options, holdout, runs, began)
+    jury = Jury(
+        attempt, options, holdout, runs, spent=time.monotonic() - began if is_auto else None
+    )
     try:
         if options.algorithm == "auto":
-            automatic.search(holdout.is_timed, jury.judge, jury.costs)
+            automatic.search(holdout.is_timed, jury.judge, holdout.costs)
         else:
             tuning.search(options.algorithm, holdout.is_timed, jury.judge, jury.graph)
         stopped_by = "finished" if jury.runs == runs else "time_limit"
@@ -40,7 +43,7 @@ def run(attempt: Attempt) -> None:
     if is_auto:
         # By all users: the reporting fifth alone is often too few to show a real gain.
         scored = jury.by_user(rivals, np.ones_like(jury.reporting))
-        is_better, reason = auto_tuning.verdict(rivals, *scored, figure, jury.costs)
+        is_better, reason = auto_tuning.verdict(rivals, *scored, figure, holdout.costs)
         changes = {"defaults": best} if is_better else {}
     adopted = (is_auto or options.adopt) and _apply(attempt, holdout, changes, reason, is_auto)
     trials = [{"candidate": entry.candidate, "score": entry.score} for entry in jury.record]

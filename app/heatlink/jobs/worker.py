@@ -17,7 +17,7 @@ from typing import cast
 from dbos import DBOS, DBOSConfig, SetWorkflowID
 
 from heatlink.errors import Problem
-from heatlink.evaluation import trial
+from heatlink.evaluation import static
 from heatlink.factorization import solver
 from heatlink.jobs import auto_tuning, runner, scratch, supervisor
 from heatlink.jobs.submission import QUEUES
@@ -125,7 +125,7 @@ class Worker:
 
 def compile_kernels() -> None:
     """Those for lists come last, by when the API process has left them in Numba's cache."""
-    for module in (solver, warmup, trial):
+    for module in (solver, warmup, static):
         module.compile_kernels()
 
 

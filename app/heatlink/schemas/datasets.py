@@ -56,7 +56,7 @@ class DatasetPatch(Input):
     defaults: Scoring | None = None
     """Replaces the defaults, and turns `auto_tune` off."""
     similar_defaults: Scoring | None = None
-    """Replaces the defaults of similar items and baskets, which no tuning changes."""
+    """Replaces the defaults of similar items and baskets, which no tuning changes. `{}` resets."""
     auto_tune: bool | None = None
     recent_days: float | None = Field(None, gt=0, le=36_500)
 

@@ -8,6 +8,7 @@ from heatlink.schemas.common import DatasetName, Output
 from heatlink.schemas.recommendations import Filters
 from heatlink.schemas.scoring import AlgorithmName, Scored, Scoring
 
+PROBE_FRACTION = 0.1
 Split = Literal["random", "time", "replay", "last"]
 Metric = Literal["ndcg", "recall", "precision", "ranking_score"]
 
@@ -22,7 +23,7 @@ class SplitOptions(Filters):
 
     split: Split | None = None
     """By default `replay` where the links have a history, and otherwise `random`."""
-    probe_fraction: float = Field(0.1, gt=0, le=0.9)
+    probe_fraction: float = Field(PROBE_FRACTION, gt=0, le=0.9)
     probe_days: float | None = Field(None, gt=0, le=36_500)
     """Holds out the last so many days, in place of a fraction."""
     probe_dataset: DatasetName | None = None
@@ -42,11 +43,13 @@ class SplitOptions(Filters):
             raise ValueError("probe_dataset fixes the split; drop split and probe_days")
         if self.probe_days and self.split in ("random", "last"):
             raise ValueError("probe_days needs split to be time or replay")
-        if self.predictions and self.split != "replay":
+        if self.split == "last" and self.probe_fraction != PROBE_FRACTION:
+            raise ValueError("the split last holds out one link a user; drop probe_fraction")
+        if self.predictions and (self.probe_dataset or self.split not in (None, "replay")):
             raise ValueError("predictions needs split to be replay")
-        is_random = not (self.probe_dataset or self.probe_days) and self.split in (None, "random")
-        if self.runs > 1 and not is_random:
-            raise ValueError("only a random split differs from run to run; drop runs")
+        implies_another = self.probe_dataset or self.probe_days or self.predictions
+        if self.runs > 1 and (implies_another or self.split not in (None, "random")):
+            raise ValueError("runs is the number of random splits; drop it, or set split to random")
         return self
 
 

@@ -3,12 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from heatlink.arrays import Array, kernel, uncounted
 from heatlink.scoring import ordered, overlap
-from heatlink.scoring.formula import ORDERED
+from heatlink.scoring.formula import ORDERED, Formula
 from heatlink.scoring.query import Query
-from heatlink.scoring.walk import EVERY_ITEM, OVER_BUDGET, cool, degree_sum, row_of
+from heatlink.scoring.walk import EVERY_ITEM, OVER_BUDGET, cool, row_of
 
 LINKS_PER_PLACE = 6  # that a plain walk visits while the ordered one covers a place of its window
 
@@ -22,27 +23,31 @@ class Parts(NamedTuple):
     sources: Array
 
 
+@register_jitable
+def visit_cost(formula: Formula, degree: float) -> float:
+    """Of one visit to a user, in links that a plain walk visits in the same time."""
+    return formula.window * LINKS_PER_PLACE if formula.kind == ORDERED else 2.0 * degree
+
+
 @kernel
-def cost(query: Query) -> int:
-    """In links visited."""
-    total = 0
+def cost(query: Query) -> float:
+    total = 0.0
     for position, source in enumerate(query.sources.items):
-        users, visits = row_of(query.items, source), query.visits[position]
-        if query.formula.kind == ORDERED:
-            total += visits * query.formula.window * LINKS_PER_PLACE
-        else:
-            total += 2 * degree_sum(query.users, users[len(users) - visits :])
+        users = row_of(query.items, source)
+        for user in users[len(users) - query.visits[position] :]:
+            total += visit_cost(query.formula, query.users.spans[user, 1])
     return total
 
 
 @kernel
 def conduct(query: Query, budget: int) -> int:
     """As `walk.conduct`."""
-    if cost(query) > budget:
+    work = cost(query)
+    if work > budget:
         return OVER_BUDGET
-    return _walk(
-        query, Parts(query.visits[:0], np.empty(0), np.empty((0, 0)), np.empty((0, 0), np.uint32))
-    )
+    nothing = Parts(query.visits[:0], np.empty(0), np.empty((0, 0)), np.empty((0, 0), np.uint32))
+    # Where the walk will touch much of the catalogue, listing what it reached does not pay.
+    return _walk(query, nothing, work > len(query.items.spans))
 
 
 @kernel
@@ -50,7 +55,7 @@ def largest_parts(query: Query, listed: Array, count: int) -> Parts:
     shape = len(listed), count
     parts = Parts(listed, np.zeros(len(listed)), np.zeros(shape), np.zeros(shape, np.uint32))
     if len(listed):
-        _walk(query, parts)
+        _walk(query, parts, np.bool_(False))
     return parts
 
 
@@ -65,11 +70,9 @@ def _note(parts: Parts, source: Any, heat: Array) -> None:
 
 
 @kernel
-def _walk(query: Query, parts: Parts) -> int:
+def _walk(query: Query, parts: Parts, is_dense: Any) -> int:
     """If `parts` lists any items, each source's heat goes there, and is not left behind."""
     sources, scratch, size = query.sources, query.scratch, len(query.items.spans)
-    # Where the walk will touch much of the catalogue, listing what it reached does not pay.
-    is_dense = not len(parts.listed) and cost(query) > size
     reached, count = scratch.reached_items[: 0 if is_dense else size + 1], np.uint64(0)
     table = ordered.nearness_table(query.formula)
     for position, source in enumerate(sources.items):

@@ -18,6 +18,8 @@ from typing import NamedTuple
 RECENT_PRIOR, DEGREE_PRIOR = 0.1, 5.0
 MIN_VISITS = 10
 """A bounded walk visits so many of a source's users, however many sources share a moment."""
+LOOK_BACK = 10
+"""To find `latest_items` sources that others have too, it goes back so many times as far."""
 WELL_KNOWN = 10
 """From an item with so many links, a single shared user is no evidence at all."""
 

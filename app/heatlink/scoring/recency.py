@@ -8,7 +8,7 @@ import numpy as np
 
 from heatlink.arrays import Array, kernel, uncounted
 from heatlink.graph.rows import Rows
-from heatlink.scoring.formula import MIN_VISITS, Formula
+from heatlink.scoring.formula import LOOK_BACK, MIN_VISITS, Formula
 from heatlink.scoring.walk import raise_to
 
 
@@ -39,14 +39,16 @@ def weigh(weights: Array, seconds: Array, recency: float, known: Array) -> None:
 def visits(items: Rows, sources: Array, seconds: Array, formula: Formula) -> Array:
     """How many users a bounded walk visits from each of the last sources. It skips the others.
 
-    It takes whole moments until it has `latest_items` sources. A moment with more than that
-    shares their visits.
+    It takes whole moments until it has `latest_items` sources that lead to somebody else. A moment
+    with more sources than that shares their visits.
     """
-    counts, stop = np.empty(len(sources), np.uint32), len(sources)
-    while stop and len(sources) - stop < formula.latest_items:
+    counts, stop, lacking = np.empty(len(sources), np.uint32), len(sources), formula.latest_items
+    while stop and lacking > 0 and len(sources) - stop < LOOK_BACK * formula.latest_items:
         start = _moment_before(seconds, stop)
         share = max(formula.latest_users * formula.latest_items // (stop - start), MIN_VISITS)
         for position in range(start, stop):
-            counts[position] = min(items.spans[sources[position], 1], formula.latest_users, share)
+            degree = items.spans[sources[position], 1]
+            counts[position] = min(degree, formula.latest_users, share)
+            lacking -= degree > 1
         stop = start
     return counts[stop:]

@@ -7,7 +7,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from heatlink.arrays import Array
-from heatlink.scoring.formula import DEGREE_PRIOR, MIN_VISITS, RECENT_PRIOR, WELL_KNOWN, Formula
+from heatlink.scoring.formula import (
+    DEGREE_PRIOR,
+    LOOK_BACK,
+    MIN_VISITS,
+    RECENT_PRIOR,
+    WELL_KNOWN,
+    Formula,
+)
 
 History = Mapping[int, int]
 """The second of each item that a user has."""
@@ -92,8 +99,10 @@ def _visits(
     everybody: Histories, own: History, formula: Formula
 ) -> Iterator[tuple[int, list[History]]]:
     """Each source of a bounded walk, with the histories of the users that it visits."""
+    degrees = Counter(item for history in everybody.values() for item in history)
     for source, second in own.items():
-        if sum(other > second for other in own.values()) < formula.latest_items:
+        later = [degrees[item] > 1 for item in own if own[item] > second]
+        if sum(later) < formula.latest_items and len(later) < LOOK_BACK * formula.latest_items:
             share = formula.latest_users * formula.latest_items // list(own.values()).count(second)
             count = min(formula.latest_users, max(share, MIN_VISITS))
             holders = sorted((h[source], user) for user, h in everybody.items() if source in h)

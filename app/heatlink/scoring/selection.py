@@ -221,7 +221,12 @@ def drain(best: Best, items: Array, scores: Array) -> bool:
 
 @kernel
 def item_factors(degrees: Array, recent: Array, scaling: Scaling) -> Array:
-    factors = np.empty(len(recent), np.float32)
-    for item in range(len(recent)):
-        factors[item] = factor_of(degrees[item], recent[item], scaling)
+    """`pow` is dear, and most items' factors depend on a small degree alone, so those are kept."""
+    factors, by_degree = np.empty(len(recent), np.float32), np.zeros(1024, np.float32)
+    for item, degree in enumerate(degrees):
+        if degree >= len(by_degree) or (scaling.trend != 0 and recent[item]):
+            factors[item] = factor_of(degree, recent[item], scaling)
+        else:
+            by_degree[degree] = by_degree[degree] or factor_of(degree, 0, scaling)
+            factors[item] = by_degree[degree]
     return factors

@@ -13,7 +13,7 @@ from numba.extending import register_jitable
 
 from heatlink.arrays import Array, inlined, kernel, uncounted
 from heatlink.graph.rows import Rows
-from heatlink.scoring.formula import BY_RECENT, DIFFUSION, Formula
+from heatlink.scoring.formula import BY_RECENT, DIFFUSION, ORDERED, OVERLAP, Formula
 from heatlink.scoring.intrinsics import prefetch
 from heatlink.scoring.query import Query, Scratch, Sources
 
@@ -32,7 +32,7 @@ def is_plain(formula: Formula) -> bool:
 
 @register_jitable
 def is_bounded(formula: Formula) -> bool:
-    return formula.latest_users > 0
+    return formula.kind in (ORDERED, OVERLAP)
 
 
 @inlined

@@ -44,6 +44,7 @@ export function Datasets({ name }) {
           <p class="figure"><${Scoring} of=${dataset.defaults} /></p>
           <p>${why(dataset)}</p>
           ${dataset.tuning && html`<p class="muted">${moment(dataset.tuning.at)}, at ${count(dataset.tuning.links)} links</p>`}
+          <p class="muted">Similar items and baskets: <${Scoring} of=${dataset.similar_defaults} /></p>
           <label class="row"><input type="checkbox" checked=${dataset.auto_tune} onChange=${setAutoTune} />Tune as the dataset changes</label>
           <div class="row">
             <a class="button primary" href=${link("explore", name)}>Explore lists</a>
@@ -57,7 +58,7 @@ export function Datasets({ name }) {
 
 function why({ tuning, auto_tune }) {
   if (tuning) return tuning.reason;
-  return auto_tune ? "A safe start. It is tuned once the dataset has enough links to judge by." : "Set by hand.";
+  return auto_tune ? "Not tuned yet. With 2,000 links or more, a tuning is queued; see Jobs." : "Set by hand.";
 }
 
 function Degrees({ name, links }) {

@@ -53,7 +53,7 @@ function Results({ name, results, split, users, sampled, probe_links, limit }) {
     });
   const curve = (title, aside, measures) => html`
     <${Card} title=${title} aside=${aside}>
-      <${Chart} x=${LAMBDAS} xLabel="λ"
+      <${Chart} x=${LAMBDAS} xLabel="λ of bhc"
         series=${Object.fromEntries(Object.entries(measures).map(([label, field]) => [label, sweep.map((r) => r[field])]))} />
     <//>`;
   const rows = distinct.map(({ candidate, ...m }) => [

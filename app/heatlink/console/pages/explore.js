@@ -29,13 +29,20 @@ export function Explore({ name, detail }) {
     html`<${Card}><${Empty} title="No users yet"><a href=${link("datasets", name)}>Import some links</a> to see lists here.<//><//>`}`;
 }
 
+// The dataset's defaults with another λ, if theirs runs from popular to niche as the slider does.
+async function scoringAt(name, lambda) {
+  if (lambda == null) return {};
+  const { defaults } = await get(inDataset(name));
+  return ["bhc", "diffusion", "ordered", "overlap"].includes(defaults.algorithm) ? { ...defaults, lambda } : { lambda };
+}
+
 function User({ name, user }) {
   const [lambda, setLambda] = useState();
   const [edits, setEdits] = useState(0);
   const [act, failure] = useAction();
   const history = useLoad(() => getAll(inDataset(name, "users", user, "links"), "links"), [edits]);
   const list = useLoad(
-    () => get(inDataset(name, "users", user, "recommendations"), { lambda, explain: true, ...fresh(name) }),
+    async () => get(inDataset(name, "users", user, "recommendations"), { ...(await scoringAt(name, lambda)), explain: true, ...fresh(name) }),
     [lambda, edits],
   );
   const edit = (path, item) =>
