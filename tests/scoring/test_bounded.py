@@ -17,7 +17,7 @@ SHAPE = (90, 300)
 SCORINGS = [
     {"algorithm": "ordered"},
     {"algorithm": "ordered", "latest_items": 2, "latest_users": 15, "window": 1, "backward": 0},
-    {"algorithm": "ordered", "latest_items": 4, "window": 3, "agreement": 5, "recency": 0.3},
+    {"algorithm": "ordered", "latest_users": 30, "window": 3, "agreement": 5, "recency": 0.3},
     {"algorithm": "ordered", "distance_exponent": 2, "user_exponent": -1, "lambda": 1},
     {"algorithm": "overlap"},
     {"algorithm": "overlap", "latest_items": 1, "latest_users": 12, "evidence": 0, "recency": 1},
@@ -71,7 +71,7 @@ def test_every_score_equals_the_reference(timed, scoring):
 
 @pytest.mark.parametrize("scoring", SCORINGS[::4], ids=str)
 def test_a_basket_is_one_moment(timed, scoring):
-    (view, everybody), formula = timed, formula_for(scoring | {"lambda": 0, "latest_users": 15})
+    (view, everybody), formula = timed, formula_for(scoring | {"lambda": 0, "latest_users": 90})
     basket = view.graph.users.of(int(view.graph.users.degrees.argmax()))[:14]
     own = dict.fromkeys(basket.tolist(), 0)
     heat = plain_heat(everybody, dict.fromkeys(own, 1), own, formula)
@@ -83,7 +83,7 @@ def test_a_basket_is_one_moment(timed, scoring):
 
 def test_with_no_bounds_and_no_decay_the_ordered_walk_is_bhc(timed):
     view, bhc = timed[0], formula_for({"lambda": 0.5})
-    unbounded = bhc._replace(kind=ORDERED, latest_items=1000, latest_users=1000, window=1000)
+    unbounded = bhc._replace(kind=ORDERED, latest_items=1000, latest_users=10**6, window=1000)
     for user in range(0, SHAPE[0], 9):
         assert scores_of(view, user, unbounded) == pytest.approx(scores_of(view, user, bhc))
 

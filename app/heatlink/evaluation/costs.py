@@ -39,8 +39,8 @@ class Costs(NamedTuple):
         if not formula.is_personal:
             return 0
         if is_bounded(formula):
-            visits = min(formula.latest_items, self.sources)
-            visits *= min(formula.latest_users, self.users_of_source)
+            ages = np.arange(min(formula.latest_items, round(self.sources))) + 1
+            visits = np.minimum(formula.latest_users / ages, self.users_of_source).sum()
             return float(visits * visit_cost(formula, self.items_of_user))
         if is_plain(formula):
             return min(self.whole_walk, CACHED_ROWS)

@@ -40,8 +40,8 @@ ORDERED_AXES = {
         "source_exponent": (0.3, 0, 1.5),
         "user_exponent": (0.3, 0, 1.5),
         "agreement": (1.0, 0, 6),
-        "latest_users": (100, 50, 1000),
-        "window": (5, 3, 50),
+        "latest_users": (150, 100, 2000),
+        "window": (4, 2, 50),
         "latest_items": (5, 3, 50),
         "distance_exponent": (0.4, 0, 2),
     }.items()

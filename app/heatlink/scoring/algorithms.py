@@ -41,7 +41,9 @@ PARAMETERS = {
     "sharpness": Parameter("Above 1, the most similar users count for more.", 0.1, 8),
     "second_order": Parameter("The weight of a second pass.", -2, 2),
     "latest_items": Parameter("How many of the user's latest items are sources.", 1, 100, int),
-    "latest_users": Parameter("How many of a source's latest users are visited.", 1, 2000, int),
+    "latest_users": Parameter(
+        "How many of the latest source's latest users to visit.", 1, 2000, int
+    ),
     "window": Parameter("How far from a source an item may lie in a user's history.", 1, 50, int),
     "distance_exponent": Parameter("How much the further items are discounted.", 0, 3),
     "backward": Parameter("The weight of an item that came before the source.", 0, 1),
@@ -106,7 +108,7 @@ ALGORITHMS = {
     "ordered": Algorithm(  # the tuner has a search for this too
         "What others went on to, from the user's latest items",
         {"lambda": 0.1, "user_exponent": 0.1, "source_exponent": 0.6, "recency": 1.0}
-        | {"latest_items": 10, "latest_users": 200, "window": 10}
+        | {"latest_items": 10, "latest_users": 400, "window": 10}
         | {"distance_exponent": 0.5, "backward": 0.3, "agreement": 1.5},
         lambda p: _as_named(p, kind=ORDERED),
     ),

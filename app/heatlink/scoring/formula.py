@@ -10,14 +10,14 @@ If P is this pass, less the trend, a second order makes it P(w) + second_order Â
 that lies r places before the user's latest link has w = (1 + r)^-recency.
 
 The bounded walks find the heat from only the `latest_items` sources, and from only the
-`latest_users` of each. `ordered.py` and `overlap.py` have their formulas.
+latest users of each; `recency.py` says how many. `ordered.py` and `overlap.py` have their formulas.
 """
 
 from typing import NamedTuple
 
 RECENT_PRIOR, DEGREE_PRIOR = 0.1, 5.0
 MIN_VISITS = 10
-"""A bounded walk visits so many of a source's users, however many sources share a moment."""
+"""A bounded walk visits so many of a source's users, however far back the source lies."""
 LOOK_BACK = 10
 """To find `latest_items` sources that others have too, it goes back so many times as far."""
 WELL_KNOWN = 10

@@ -103,7 +103,7 @@ def _visits(
     for source, second in own.items():
         later = [degrees[item] > 1 for item in own if own[item] > second]
         if sum(later) < formula.latest_items and len(later) < LOOK_BACK * formula.latest_items:
-            share = formula.latest_users * formula.latest_items // list(own.values()).count(second)
+            share = int(formula.latest_users / (1 + places(own)[source]))
             count = min(formula.latest_users, max(share, MIN_VISITS))
             holders = sorted((h[source], user) for user, h in everybody.items() if source in h)
             yield source, [everybody[user] for _, user in holders[-count:]]
