@@ -18,6 +18,11 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+def today() -> int:
+    """Whole days since 1970."""
+    return time.time_ns() // (1000 * DAY)
+
+
 def to_micros(moment: datetime) -> int:
     """A time with no zone is UTC."""
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND

@@ -18,7 +18,16 @@ from heatlink.api.call import MAX_JSON_BYTES
 from heatlink.api.console import DOCS_FILES, add_console
 from heatlink.api.gateway import Gateway
 from heatlink.api.problems import handle_errors
-from heatlink.api.routes import datasets, health, items, jobs, links, recommendations, submissions
+from heatlink.api.routes import (
+    datasets,
+    health,
+    items,
+    jobs,
+    links,
+    placements,
+    recommendations,
+    submissions,
+)
 from heatlink.datasets.service import Service
 from heatlink.lists.warmup import compile_kernels
 from heatlink.logs import configure_logging
@@ -32,6 +41,7 @@ ROUTERS = [
     links.adding,
     links.router,
     items.router,
+    placements.router,
     datasets.router,
     submissions.router,
     jobs.router,

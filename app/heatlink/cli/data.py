@@ -1,4 +1,4 @@
-"""Commands that get data in and lists out."""
+"""Commands that get data in and out."""
 
 import sys
 from pathlib import Path
@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal
 import typer
 
 from heatlink.cli.options import DatasetOption, JsonOption, given, options_of
-from heatlink.cli.output import connected, described, following, say, show_json, show_table
+from heatlink.cli.output import connected, following, say, show_json, show_table
+from heatlink.schemas.datasets import Kind, NewLink
 from heatlink.schemas.imports import ImportOptions
 from heatlink.schemas.jobs import Status
-from heatlink.schemas.recommendations import Options
+from heatlink.schemas.recommendations import ExportOptions
 
 
 @options_of(ImportOptions)
@@ -35,6 +36,13 @@ def import_file(
         say(
             f"{result.rows_read:,} rows: {result.added:,} added, {result.existing:,} already there."
         )
+    for count, what in (
+        (result.updated, "items were updated"),
+        (result.blocks, "rows are blocks"),
+        (result.hidden, "items that the file lacks were hidden"),
+    ):
+        if count:
+            say(f"{count:,} {what}.")
     for reason, count in result.skipped.items():
         rows = ", ".join(map(str, result.examples.get(reason, [])))
         say(f"Skipped {count:,} for {reason}" + (f", such as rows {rows}." if rows else "."))
@@ -43,31 +51,49 @@ def import_file(
     return None
 
 
-@options_of(Options, "min_version")
-def recommend(
-    user: Annotated[
-        str | None, typer.Argument(help="With no user and no items: popular items.")
-    ] = None,
-    item: Annotated[
-        list[str] | None, typer.Option(help="A basket's item; repeat for more.")
-    ] = None,
+@options_of(NewLink, "user", "item")
+def link(user: str, item: str, dataset: DatasetOption = "default", **fields: Any) -> None:
+    """Add a link. With --kind block, the item is never listed for the user."""
+    with connected(dataset) as client:
+        answer = client.add_links([(user, item)], **given(fields))
+    say(f"{'Added' if answer.added else 'Updated'} the link, at version {answer.version}.")
+
+
+def links(
+    user: Annotated[str | None, typer.Argument()] = None,
+    item: Annotated[str | None, typer.Option(help="List this item's links instead.")] = None,
     dataset: DatasetOption = "default",
     as_json: JsonOption = False,
+) -> None:
+    """List a user's or an item's links."""
+    if (user is None) == (item is None):
+        raise typer.BadParameter("give a user, or else --item")
+    with connected(dataset) as client:
+        found = client.links(user) if user else client.item_links(item or "")
+    if as_json:
+        return show_json(found)
+    rows = [
+        ({"Item": each.item, "Title": each.title} if user else {"User": each.user})
+        | {"Kind": each.kind, "Weight": each.weight, "Count": each.count}
+        | {"Last (UTC)": each.last_at and f"{each.last_at:%Y-%m-%d %H:%M}"}
+        for each in found
+    ]
+    return show_table(rows)
+
+
+@options_of(Kind)
+def kinds(
+    names: Annotated[list[str] | None, typer.Argument(help="Kinds to declare or change.")] = None,
+    dataset: DatasetOption = "default",
     **options: Any,
 ) -> None:
-    """List the top items for a user or a basket."""
+    """Declare kinds of link, and list them. A dataset that does not exist is created."""
     with connected(dataset) as client:
-        answer = client.recommend(user, item or None, **given(options))
-    if as_json:
-        return show_json(answer)
-    rows = []
-    for place, found in enumerate(answer.items, 1 + (options["offset"] or 0)):
-        rows.append({"#": place, "Item": found.id, "Title": found.title, "Score": found.score})
-        rows[-1]["Source"] = found.source
-        if found.because is not None:
-            rows[-1]["Because"] = "; ".join(reason.title or reason.id for reason in found.because)
-    show_table(rows)
-    return say(f"{described(answer)}, version {answer.version}")
+        if names:
+            client.create()
+            client.configure(kinds=dict.fromkeys(names, given(options)))
+        declared = client.info().kinds.items()
+    show_table([{"Kind": n, "Weight": k.weight, "Relist": str(k.relist)} for n, k in declared])
 
 
 def datasets(as_json: JsonOption = False) -> None:
@@ -106,7 +132,7 @@ def jobs(
     return show_table(rows)
 
 
-@options_of(Options, "min_version", "explain", "with_attributes")
+@options_of(ExportOptions, "min_version", "explain", "with_attributes")
 def export(
     table: Annotated[Literal["links", "items", "recommendations"], typer.Argument()] = "links",
     output: Annotated[

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from heatlink.cli import analysis, data, factorize, service
+from heatlink.cli import analysis, data, factorize, lists, placements, service
 
 app = typer.Typer(
     help="Live recommendations by biased heat conduction, and Boolean matrix factorization.",
@@ -27,7 +27,14 @@ def _print_any_text() -> None:
 app.command()(service.serve)
 app.command()(service.worker)
 app.command("import")(data.import_file)
-app.command()(data.recommend)
+app.command()(data.link)
+app.command()(data.links)
+app.command()(data.kinds)
+app.command()(lists.recommend)
+app.command()(lists.together)
+app.command()(lists.again)
+app.command()(lists.audience)
+app.add_typer(placements.app, name="placements")
 app.command()(factorize.factorize)
 app.command()(analysis.evaluate)
 app.command()(analysis.tune)

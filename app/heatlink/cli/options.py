@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from datetime import datetime
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
@@ -52,4 +53,6 @@ def _plain_type(annotation: Any) -> Any:
     origin = get_origin(annotation)
     if origin in (Annotated, Union, UnionType):
         return _plain_type(next(part for part in get_args(annotation) if part is not NoneType))
+    if annotation is datetime:  # the service reads more forms than the command line would
+        return str
     return annotation if origin in (None, Literal) else list[str]

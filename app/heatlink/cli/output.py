@@ -57,7 +57,9 @@ def _formatted(cell: Any) -> Any:
 
 def described(scoring: BaseModel) -> str:
     """Such as `bhc lambda=0.84`."""
-    values = scoring.model_dump(exclude_none=True, exclude={"items", "version"})
+    values = scoring.model_dump(
+        exclude_none=True, exclude={"items", "version", "list_id", "variant"}
+    )
     parameters = (f"{name}={value}" for name, value in in_brief(values).items())
     return " ".join([values["algorithm"], *parameters])
 

@@ -13,9 +13,11 @@ from heatlink.schemas.common import MAX_LIST, Versioned
 from heatlink.schemas.evaluations import EvaluationResult, TuningResult
 from heatlink.schemas.imports import ImportResult
 from heatlink.schemas.jobs import Job, JobPage, Kind
+from heatlink.schemas.placements import Placement, PlacementPage, PlacementStats
 from heatlink.schemas.recommendations import (
     MAX_BATCH_ITEMS,
     REPEATABLE,
+    Audience,
     BatchResults,
     Recommendations,
 )
@@ -57,6 +59,22 @@ class Calls(Session):
         return Calls.recommend(self, items=[item], **options)
 
     @call
+    def together(self, /, item: Id, **options: Any) -> Flow[Recommendations]:
+        """The items linked in the same visit or order as this one."""
+        return Calls.recommend(self, items=[item], algorithm="together", **options)
+
+    @call
+    def again(self, /, user: Id, **options: Any) -> Flow[Recommendations]:
+        """The user's own items, by how likely they are to want them again."""
+        return Calls.recommend(self, user, algorithm="again", **options)
+
+    @call
+    def audience(self, /, item: Id, limit: int = 10, offset: int = 0) -> Flow[Audience]:
+        """The users who lack this item, and would rank it highest."""
+        params = self._fresh(limit=limit, offset=offset)
+        return self._ask(Audience, "GET", f"~/items/{encoded(item)}/audience", params=params)
+
+    @call
     def popular(self, /, recent: bool = True, **options: Any) -> Flow[Recommendations]:
         """Items by their recent links, then by degree."""
         return Calls.recommend(self, algorithm="popular", recent=recent, **options)
@@ -67,11 +85,52 @@ class Calls(Session):
         return (yield from self._ask(Algorithms, "GET", "/v1/algorithms")).algorithms
 
     @call
-    def add_links(self, links: Any) -> Flow[shapes.Added]:
-        """Add (user, item) or (user, item, timestamp) rows, a frame, an n × 2 array, or the
-        positive cells of a SciPy matrix. Each 10,000 are stored all or none."""
+    def save_placement(
+        self,
+        name: str,
+        options: Mapping[str, Any] | None = None,
+        variants: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> Flow[Placement]:
+        """Save list options under a name. Each of the `variants` has a `share` and `options`."""
+        others = {
+            key: {**variant, "options": _listed(_spelled(variant.get("options", {})))}
+            for key, variant in (variants or {}).items()
+        }
+        body = {"options": _listed(_spelled(options or {})), "variants": others}
+        return self._ask(Placement, "PUT", f"~/placements/{encoded(name)}", json=body)
+
+    @call
+    def placement(self, name: str) -> Flow[Placement]:
+        """A placement's options and variants."""
+        return self._ask(Placement, "GET", f"~/placements/{encoded(name)}", params=self._fresh())
+
+    @call
+    def placements(self) -> Flow[list[Placement]]:
+        """Every placement."""
+        return self._pages(PlacementPage, "~/placements", "placements", None, **self._fresh())
+
+    @call
+    def stats(self, placement: str, by_day: bool = False, earlier: int = 0) -> Flow[PlacementStats]:
+        """Each variant's lists, users and conversions."""
+        path = f"~/placements/{encoded(placement)}/stats"
+        params = self._fresh(by_day=by_day, earlier=earlier)
+        return self._ask(PlacementStats, "GET", path, params=params)
+
+    @call
+    def delete_placement(self, name: str) -> Flow[Versioned]:
+        """Delete a placement."""
+        return self._ask(Versioned, "DELETE", f"~/placements/{encoded(name)}")
+
+    @call
+    def add_links(self, /, links: Any, **fields: Any) -> Flow[shapes.Added]:
+        """Add (user, item) or (user, item, timestamp) rows, dicts, a frame, an n × 2 array, or the
+        positive cells of a SciPy matrix. Each 10,000 are stored all or none.
+
+        `fields`, such as `kind` or `via`, apply to every link that lacks them.
+        """
+        records, fields = data.link_records(links), data.plain(fields)
         total = shapes.Added(added=0, existing=0, version=0)
-        for some in batches(data.link_records(links), MAX_LIST):
+        for some in batches([fields | link for link in records] if fields else records, MAX_LIST):
             answer = yield from self._ask(shapes.Added, "POST", "~/links", json={"links": some})
             total.added += answer.added
             total.existing += answer.existing
@@ -84,7 +143,8 @@ class Calls(Session):
         """Delete the given links, or all those last seen `before` a time."""
         removed = 0
         for some in [None] if links is None else batches(data.link_records(links), MAX_LIST):
-            body = {"links": some, "before": data.plain(before)}
+            pairs = some and [{name: link.get(name) for name in ("user", "item")} for link in some]
+            body = {"links": pairs, "before": data.plain(before)}
             answer = yield from self._ask(shapes.Removed, "POST", "~/links/delete", json=body)
             removed += answer.removed
         return answer.model_copy(update={"removed": removed})
@@ -93,6 +153,12 @@ class Calls(Session):
     def links(self, user: Id) -> Flow[list[shapes.Link]]:
         """All of a user's links."""
         return self._pages(shapes.LinkPage, f"~/users/{encoded(user)}/links", "links", None)
+
+    @call
+    def item_links(self, item: Id, limit: int | None = None) -> Flow[list[shapes.Link]]:
+        """An item's links."""
+        path = f"~/items/{encoded(item)}/links"
+        return self._pages(shapes.LinkPage, path, "links", limit, **self._fresh())
 
     @call
     def users(self, q: str = "", limit: int | None = 100) -> Flow[list[shapes.User]]:
@@ -158,10 +224,10 @@ class Calls(Session):
     def configure(
         self, /, defaults: Mapping[str, Any] | Scored | None = None, **settings: Any
     ) -> Flow[shapes.Dataset]:
-        """Change `defaults`, `similar_defaults`, `auto_tune` or `recent_days`."""
+        """Change `defaults`, `similar_defaults`, `kinds`, `auto_tune` or `recent_days`."""
         scorings = {"defaults": defaults, "similar_defaults": settings.get("similar_defaults")}
         body = settings | {
-            name: _scoring(given) for name, given in scorings.items() if given is not None
+            name: _spelled(given) for name, given in scorings.items() if given is not None
         }
         return self._ask(shapes.Dataset, "PATCH", "~", json=body)
 
@@ -204,19 +270,21 @@ class Calls(Session):
         **options: Any,
     ) -> Flow[EvaluationResult]:
         """Measure candidates, such as `{"lambda": 0.8}`, on held-out links."""
-        options["candidates"] = None if candidates is None else list(map(_scoring, candidates))
+        options = _listed(options)
+        options["candidates"] = None if candidates is None else list(map(_spelled, candidates))
         return (yield from self._run(EvaluationResult, "evaluation", None, progress, options))[1]
 
     @call
     def tune(self, /, *, progress: OnProgress = None, **options: Any) -> Flow[TuningResult]:
         """Find an algorithm's best parameters. With `adopt=True` they become the defaults."""
-        return (yield from self._run(TuningResult, "tuning", None, progress, options))[1]
+        return (yield from self._run(TuningResult, "tuning", None, progress, _listed(options)))[1]
 
     @call
     def export_recommendations(
         self, /, format: str = "csv", *, progress: OnProgress = None, **options: Any
     ) -> Flow[bytes]:
-        """Every user's list, as the bytes of a CSV or Parquet file."""
+        """Every user's list, or with `subject="items"` every item's similar items, as the bytes of
+        a CSV or Parquet file."""
         job = yield from self._submit("recommendation_export", None, _listed(options))
         yield from self._wait(job.id, progress)
         return (yield from Calls.result(self, job.id, format))
@@ -266,8 +334,9 @@ class AsyncClient(Calls, Awaiting):
     """`Client`, with every call a coroutine."""
 
 
-def _scoring(scoring: Mapping[str, Any] | Scored) -> dict[str, Any]:
-    given = scoring.model_dump(exclude_none=True) if isinstance(scoring, Scored) else scoring
+def _spelled(options: Mapping[str, Any] | Scored) -> dict[str, Any]:
+    """As the API spells them."""
+    given = options.model_dump(exclude_none=True) if isinstance(options, Scored) else options
     return {name.rstrip("_"): data.plain(value) for name, value in given.items()}
 
 

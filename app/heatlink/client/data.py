@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from heatlink.schemas.column_names import suggested_role
 from heatlink.schemas.factorizations import FactorizationResult
 
-_LINK_FIELDS = ("user", "item", "timestamp")
+_LINK_FIELDS = ("user", "item", "timestamp", "kind", "weight", "via")
 Upload = tuple[tuple[str, IO[bytes]], dict[str, Any]]
 """A named file, and the options that its form implies."""
 
@@ -74,31 +74,32 @@ def link_records(source: Any) -> list[dict[str, Any]]:
         source = zip(cells.row[is_link].tolist(), cells.col[is_link].tolist(), strict=True)
     elif hasattr(source, "columns"):
         names = _link_columns(list(source.columns))
-        source = zip(*(source[name].to_list() for name in names), strict=True)
+        values = zip(*(source[name].to_list() for name in names.values()), strict=True)
+        source = (dict(zip(names, row, strict=True)) for row in values)
     elif isinstance(source, np.ndarray) and (source.ndim != 2 or source.shape[1] != 2):
         raise ValueError(
             "An array of links has two columns. For a users × items matrix, pass a SciPy one."
         )
     rows = [plain(_in_order(row)) for row in source]
-    if any(not isinstance(row, dict | list) or len(row) not in (2, 3) for row in rows):
+    if not all(type(row) is dict or (type(row) is list and len(row) in (2, 3)) for row in rows):
         raise ValueError(
-            "Each link is (user, item) or (user, item, timestamp), or a dict of those."
+            "Each link is (user, item) or (user, item, timestamp), or a dict of its fields."
         )
     return [
         row if isinstance(row, dict) else dict(zip(_LINK_FIELDS, row, strict=False)) for row in rows
     ]
 
 
-def _link_columns(names: Sequence[Any]) -> list[Any]:
-    """The user's column, the item's, and any time's. Two unknown names go by position."""
+def _link_columns(names: Sequence[Any]) -> dict[str, Any]:
+    """Each field's column. Two unknown names go by position."""
     if {"user", "item"} <= set(names):
-        return [name for name in _LINK_FIELDS if name in names]
+        return {name: name for name in _LINK_FIELDS if name in names}
     if len(names) == 2:
         roles = [suggested_role(str(name)) for name in names]
         if roles in (["user", "item"], ["user", None], [None, "item"], [None, None]):
-            return list(names)
+            return {"user": names[0], "item": names[1]}
         if roles in (["item", "user"], ["item", None], [None, "user"]):
-            return list(reversed(names))
+            return {"user": names[1], "item": names[0]}
     raise ValueError(f"Name two of the columns {names} user and item, or use import_file.")
 
 

@@ -19,7 +19,7 @@ def summary(name: str, state: State) -> dict[str, Any]:
     return {
         "name": name,
         **counts,
-        "links": state.graph.links,
+        "links": state.link_count,
         "version": state.version,
         **state.settings,
     }

@@ -2,61 +2,54 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from heatlink.arrays import Array
+from heatlink.datasets.journal import MAX_FOLLOWERS, Follower, Followers, Journal
 from heatlink.datasets.vocabulary import Vocabulary
-from heatlink.graph.adjacency import NO_KEYS, as_keys
+from heatlink.errors import Invalid
+from heatlink.graph.adjacency import as_keys
 from heatlink.graph.versioned import VersionedArray, VersionedDict
+from heatlink.schemas.recommendations import Shaping
+from heatlink.schemas.rules import Values, values_of
 from heatlink.store.ids import NO_DETAILS, Details
 
-MAX_KEPT_MASKS = 32
 
-
+@dataclass(slots=True, eq=False)
 class Catalogue:
-    def __init__(
-        self,
-        names: Vocabulary,
-        details: VersionedDict[int, Details],
-        members: VersionedDict[str, Array],
-        visible: VersionedArray,
-    ) -> None:
-        self.names = names
-        self.details = details
-        self._members = members
-        self._visible_versions = visible
-        self.visible = visible.current
-        """By key: neither hidden nor deleted."""
-        self._masks: dict[tuple[str, ...], Array] = {}
+    names: Vocabulary
+    details: VersionedDict[int, Details]
+    visible: Array
+    """By key: neither hidden nor deleted."""
+    journal: Journal
+    _attributes: VersionedDict[tuple[str, bool], int]
+    """How many items have each attribute, by whether it is other than a number."""
+    _visible_versions: VersionedArray
+    _followers: Followers
+    _followed: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, size: int, ids: dict[int, str], details: dict[int, Details]) -> Catalogue:
         """`size` is one more than the highest key."""
-        members = _by_category(details.items())
-        visible = np.zeros(size, bool)
-        visible[_visible_keys(ids, details)] = True
-        return cls(
-            Vocabulary.of(ids),
-            VersionedDict(details),
-            VersionedDict({name: as_keys(keys) for name, keys in members.items()}),
-            VersionedArray(visible),
-        )
+        visible = VersionedArray(np.zeros(size, bool))
+        visible.current[_visible_keys(ids, details)] = True
+        attributes = VersionedDict(dict(_attributes_of(details.values())))
+        names, described = Vocabulary.of(ids), VersionedDict(details)
+        return cls(names, described, visible.current, Journal(), attributes, visible, Followers())
 
     def updated(
         self, size: int, changed: Sequence[int], ids: dict[int, str], details: dict[int, Details]
     ) -> Catalogue:
         """The next version. A changed key that has no id has been deleted."""
         former = {key: found for key in changed if (found := self.details.get(key))}
-        left, joined = _by_category(former.items()), _by_category(details.items())
-        members: dict[str, Array | None] = {}
-        for name in left.keys() | joined.keys():
-            if left[name] != joined[name]:
-                kept = self.members(name)[~np.isin(self.members(name), left[name])]
-                keys = np.concatenate((kept, as_keys(joined[name])))
-                members[name] = keys if len(keys) else None
+        gained = _attributes_of(details.values())
+        gained.subtract(_attributes_of(former.values()))
+        counts = {k: (self._attributes.get(k) or 0) + n or None for k, n in gained.items() if n}
         keys = as_keys(changed)
         visible = self._visible_versions.edit(size, keys)
         visible[keys] = False
@@ -64,26 +57,48 @@ class Catalogue:
         return Catalogue(
             self.names.updated(changed, ids),
             self.details.updated(dict.fromkeys(former) | details),
-            self._members.updated(members),
+            visible,
+            self.journal.extended(keys, size),
+            self._attributes.updated(counts),
             self._visible_versions,
+            self._followers,
         )
 
     def describe(self, key: int) -> Details:
         return self.details.get(key) or NO_DETAILS
 
-    def members(self, category: str) -> Array:
-        keys = self._members.get(category)
-        return NO_KEYS if keys is None else keys
+    def values_of(self, name: str, key: int) -> Values:
+        """An item's values of a field, as rules see them."""
+        if name == "id":
+            return values_of(self.names.ids.get(key))
+        if (details := self.details.get(key)) is None:
+            return ()
+        return values_of(
+            details.categories if name == "category" else (details.attributes or {}).get(name)
+        )
 
-    def in_any(self, categories: tuple[str, ...]) -> Array:
-        """By key: whether the item is in one of the categories."""
-        if (mask := self._masks.get(categories)) is None:
-            if len(self._masks) >= MAX_KEPT_MASKS:
-                self._masks.clear()
-            mask = np.zeros(len(self.visible), bool)
-            mask[np.concatenate([self.members(category) for category in categories])] = True
-            self._masks[categories] = mask
-        return mask
+    def followed(self, make: Callable[[Any], Follower], name: Hashable, budget: int) -> Any:
+        """The result of the follower `make(name)` for this version."""
+        if (result := self._followed.get((make, name))) is None:
+            if len(self._followed) > MAX_FOLLOWERS:
+                self._followed.clear()
+            result = self._followed[make, name] = self._followers.result(self, make, name, budget)
+        return result
+
+    def check(self, shaping: Shaping) -> None:
+        """Refuse rules that no item could meet because of a slip."""
+        for name, needs_text in shaping.attribute_needs:
+            if self._attributes.get((name, True)):
+                continue
+            if not self._attributes.get((name, False)):
+                raise Invalid(
+                    f"No item has the attribute '{name}'. Check its spelling, or set it with POST "
+                    "~/items or an import's attribute_columns."
+                )
+            if needs_text:
+                raise Invalid(
+                    f"The attribute '{name}' holds numbers. Compare it with one, such as 4.5."
+                )
 
 
 def _visible_keys(ids: dict[int, str], details: dict[int, Details]) -> Array:
@@ -91,9 +106,9 @@ def _visible_keys(ids: dict[int, str], details: dict[int, Details]) -> Array:
     return as_keys([key for key in ids if key not in hidden])
 
 
-def _by_category(details: Iterable[tuple[int, Details]]) -> defaultdict[str, list[int]]:
-    members = defaultdict(list)
-    for key, found in details:
-        for category in found.categories or ():
-            members[category].append(key)
-    return members
+def _attributes_of(details: Iterable[Details]) -> Counter[tuple[str, bool]]:
+    return Counter(
+        (name, type(value) not in (int, float))
+        for found in details
+        for name, value in (found.attributes or {}).items()
+    )

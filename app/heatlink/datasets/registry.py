@@ -10,7 +10,7 @@ from heatlink.datasets.live import LiveDataset
 from heatlink.datasets.state import NEW_SETTINGS, State
 from heatlink.errors import NotFound, Unavailable
 from heatlink.settings import Settings
-from heatlink.store import blobs, datasets, jobs, log
+from heatlink.store import blobs, datasets, jobs, log, tallies
 from heatlink.store.database import Database
 from heatlink.threads import repeat
 
@@ -139,7 +139,8 @@ class Registry:
                 live.unload()
         log.trim(self.db, times.now() - int(self._settings.log_retention_seconds * times.SECOND))
         jobs.expire(self.db, self._settings.job_retention_days)
-        while not self._stopping.wait(0.005) and (blobs.purge(self.db) or datasets.purge(self.db)):
+        steps = blobs.purge, datasets.purge, tallies.expire
+        while not self._stopping.wait(0.005) and any(step(self.db) for step in steps):
             pass
 
 

@@ -1,6 +1,8 @@
 """The event loop's door to the datasets. Nothing that it does on the loop is slow."""
 
 import asyncio
+import contextlib
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,15 +11,17 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection
 
 from heatlink.arrays import cores
+from heatlink.datasets.counter import FLUSH_SECONDS, ListCounter
 from heatlink.datasets.live import LiveDataset
 from heatlink.datasets.registry import Registry
 from heatlink.datasets.state import State
 from heatlink.datasets.writer import Writer
-from heatlink.errors import Overloaded, Unavailable
+from heatlink.errors import Overloaded, Problem, Unavailable
 from heatlink.scoring.query import UNLIMITED
 from heatlink.scoring.top import OverBudget
 from heatlink.settings import Settings
 from heatlink.store.database import Database
+from heatlink.threads import repeat
 
 T = TypeVar("T")
 
@@ -62,11 +66,20 @@ class Service:
         self._has_news = self.db.dialect.has_news
         self._under_way: dict[Callable[[], Any], asyncio.Future[Any]] = {}
         self.draining = False
+        self.counter, self._stopping = ListCounter(), threading.Event()
+        self._flusher = repeat("counter", self.store_counts, FLUSH_SECONDS, self._stopping)
+
+    def store_counts(self) -> None:
+        self.counter.flush(self.db)
 
     def stop(self) -> None:
         lanes = self.computing, self.computing_for_tokens, self.downloading, self.blocking
         for part in (*lanes, self.writer, self.registry):
             part.stop()
+        self._stopping.set()
+        self._flusher.join()
+        with contextlib.suppress(Problem):
+            self.store_counts()
         self.db.close()
 
     async def find(self, name: str) -> LiveDataset:

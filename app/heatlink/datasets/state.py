@@ -12,17 +12,19 @@ from sqlalchemy import Connection, Table
 
 from heatlink.arrays import Array
 from heatlink.datasets.catalogue import Catalogue
+from heatlink.datasets.placements import ALWAYS_THERE, Placements
 from heatlink.datasets.vocabulary import Vocabulary
 from heatlink.graph.adjacency import Graph, Snapshot
+from heatlink.graph.kinds import Kinds
 from heatlink.graph.leaders import Leaders
 from heatlink.graph.links import Links
+from heatlink.graph.marks import Marks, MarkStore, marks_of
 from heatlink.graph.timeline import Timeline, as_events
 from heatlink.scoring.algorithms import ALGORITHMS
-from heatlink.scoring.query import Eligible
 from heatlink.scoring.rowcache import Engine
 from heatlink.scoring.top import View
 from heatlink.store import ids, links, tables
-from heatlink.store.change import Change
+from heatlink.store.change import KEPT_TRAITS, Change
 from heatlink.store.datasets import DatasetRow
 from heatlink.store.dialect import Dialect
 from heatlink.store.ids import Details
@@ -35,6 +37,11 @@ NEW_SETTINGS: dict[str, Any] = {
     "auto_tune": True,
     "recent_days": 7,
     "tuning": None,
+    "kinds": {},
+    "link_traits": [],
+    "placements": {},
+    "runs": len(ALWAYS_THERE),
+    "secret": "",
 }
 
 
@@ -51,8 +58,14 @@ class State:
     timeline: Timeline
     recent: Array
     leaders: Leaders
-    masks: dict[Any, Eligible] = field(default_factory=dict)
-    """The items that pass some filters, kept for later lists of this version."""
+    link_count: int
+    """With the blocks, which the graph lacks."""
+    marks: Marks
+    mark_store: MarkStore
+    kinds: Kinds
+    placements: Placements
+    masks: dict[Any, Any] = field(default_factory=dict)
+    """What `lists.eligibility` keeps. Versions share it while only items' fields change."""
     last_view: View | None = field(default=None, init=False)
 
     def view(self) -> View:
@@ -67,10 +80,11 @@ def load(dialect: Dialect, conn: Connection, row: DatasetRow) -> State:
     keys = range(row.item_keys)
     named = ids.read_ids(conn, tables.items, row.key, keys)
     catalogue = Catalogue.of(len(keys), named, ids.read_details(conn, row.key, keys))
-    parts = links.scan(dialect, conn, row, ["last_at"])
+    parts = links.scan(dialect, conn, row, ["last_at", *KEPT_TRAITS])
     state = built(parts, row.link_count, row.user_keys, catalogue, row.settings, row.changed_at)
     users = Vocabulary.of(ids.read_ids(conn, tables.users, row.key, range(row.user_keys)))
-    return replace(state, version=row.version, users=users)
+    placements = Placements(row.key, row.settings)
+    return replace(state, version=row.version, users=users, placements=placements)
 
 
 def built(
@@ -84,19 +98,25 @@ def built(
     """A state of any links, such as a training split. Its users have no ids."""
     users, items, seconds = np.empty((3, link_count), np.uint32)
     events = np.empty(link_count, np.int64)
-    count = 0
-    for part in parts:
+    count, marked = 0, []
+    for whole in parts:
+        marked.append(marks_of(whole))
+        part = whole.conducting
         span = slice(count, count := count + len(part))
         users[span], items[span], seconds[span] = part.users, part.items, part.seconds
         events[span] = as_events(part)
+    users, items, seconds, events = users[:count], items[:count], seconds[:count], events[:count]
     events.sort()
+    store = MarkStore(user_count, marked)
     engine = Engine(Graph((user_count, len(catalogue.visible)), users, items, seconds))
-    del users, items, seconds
+    del users, items, seconds, marked
     timeline = Timeline(len(catalogue.visible), events, settings["recent_days"], now)
     graph, recent = engine.graph.snapshot, timeline.recent
     leaders = Leaders.of(recent, graph.items.degrees)
+    by_settings = Kinds(settings["kinds"]), Placements(0, settings)
     return State(
-        0, settings, Vocabulary.of({}), catalogue, graph, engine, timeline, recent, leaders
+        *(0, settings, Vocabulary.of({}), catalogue, graph, engine, timeline, recent, leaders),
+        *(link_count, store.marks, store, *by_settings),
     )
 
 
@@ -137,18 +157,30 @@ class News(NamedTuple):
 def advance(state: State, news: News) -> State:
     """The next state. `state` must be the newest, and stays readable."""
     engine, timeline, head = state.engine, state.timeline, news.head
-    for run in _runs(news.changes):
+    for change in news.changes:
+        state.mark_store.update(head.user_keys, change.removed, change.added)
+        state.mark_store.update(head.user_keys, change.replaced, change.replacing)
+    changes = [change.of_the_graph() for change in news.changes]
+    for run in _runs(changes):
         _apply(engine, (head.user_keys, head.item_keys), run)
-    gained = Links.joined([part for c in news.changes for part in (c.added, c.replacing)])
-    lost = Links.joined([part for c in news.changes for part in (c.removed, c.replaced)])
+    gained = Links.joined([part for c in changes for part in (c.added, c.replacing)])
+    lost = Links.joined([part for c in changes for part in (c.removed, c.replaced)])
     days, size = head.settings["recent_days"], head.item_keys
-    risen, _ = timeline.update(size, as_events(gained), as_events(lost), days, head.changed_at)
+    shift = timeline.update(size, as_events(gained), as_events(lost), days, head.changed_at)
     users = state.users.updated(*news.users) if news.users.keys else state.users
     items = state.items.updated(size, *news.items, news.details) if news.items.keys else state.items
     graph, recent = engine.graph.snapshot, timeline.recent
-    leaders = state.leaders.updated(recent, graph.items.degrees, np.append(risen, gained.items))
+    risen = np.append(shift.gains, gained.items)
+    leaders = state.leaders.updated(recent, graph.items.degrees, risen)
+    kinds, placements = state.kinds, state.placements
+    if head.settings != state.settings:
+        kinds = Kinds(head.settings["kinds"])
+        placements = Placements(placements.dataset, head.settings)
+    counts_stay = graph.revision == state.graph.revision and not any(map(len, shift))
     return State(
-        head.version, head.settings, users, items, graph, engine, timeline, recent, leaders
+        *(head.version, head.settings, users, items, graph, engine, timeline, recent, leaders),
+        *(head.link_count, state.mark_store.marks, state.mark_store, kinds, placements),
+        masks=state.masks if counts_stay else {},
     )
 
 
@@ -162,7 +194,8 @@ def _apply(engine: Engine, shape: tuple[int, int], run: list[Change]) -> None:
     if len(removed := run[0].removed):
         engine.remove(removed.users, removed.items)
     added = Links.joined([change.added for change in run])
-    if len(added) or any(len(change.users) or len(change.items) for change in run):
+    graph = engine.graph.snapshot
+    if len(added) or shape != (len(graph.users.spans), len(graph.items.spans)):
         engine.add(shape, added.users, added.items, added.seconds)
     moved = [c.replacing[c.replacing.seconds != c.replaced.seconds] for c in run if len(c.replaced)]
     if len(repeated := Links.joined(moved)):

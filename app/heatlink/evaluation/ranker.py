@@ -19,6 +19,8 @@ class Ranker:
         degrees, formulas = plan.state.graph.items.degrees.copy(), plan.task.formulas
         scalings = map(Scaling, formulas.item_exponents, formulas.trends)
         self._factors = np.array([item_factors(degrees, plan.state.recent, s) for s in scalings])
+        if len(plan.task.eligible.boosts):
+            self._factors *= plan.task.eligible.boosts
         if not formulas.first.is_personal:
             top(plan.view, EVERYBODY, plan.task, heat=(heat := np.zeros(len(listable))))
             self._shared = metrics.SharedRanks(heat * self._factors, listable)
@@ -27,9 +29,9 @@ class Ranker:
         """The users' lists, and the sums of their held-out items' relative ranks."""
         plan, eligible, catalogue = self._plan, self._listable.copy(), int(self._listable.sum())
         heat, lists, sums = np.zeros(len(eligible)), [], np.zeros((len(users), len(self._factors)))
-        for row, (user, held) in enumerate(zip(users.tolist(), held_out, strict=True)):
-            made = pipeline.run(plan, sources.of_user_keys(plan, users[row : row + 1]), heat=heat)
-            own = plan.state.graph.users.of(user)
+        for row, held in enumerate(held_out):
+            query = sources.of_user_keys(plan, users[row : row + 1])
+            made, own = pipeline.run(plan, query, heat=heat), query.left_out.of(0)
             if self._shared and len(held):
                 sums[row] = self._shared.of(own, held)
             elif len(held):

@@ -17,7 +17,7 @@ from heatlink.evaluation import metrics, splits
 from heatlink.evaluation.ranker import Ranker
 from heatlink.evaluation.trial import Measures, Tick, Trial, listable_in
 from heatlink.graph.leaders import Leaders
-from heatlink.graph.links import Links
+from heatlink.graph.links import NO_LINKS, Links
 from heatlink.graph.rows import Rows
 from heatlink.graph.timeline import as_events
 from heatlink.lists import pipeline, sources
@@ -57,6 +57,7 @@ class Replay(Trial):
         self._unmade_steps = _steps(train, probe, probe.first_at.searchsorted(asked.first_at))
         shape = len(train.graph.users.spans), len(train.graph.items.spans)
         train.engine.add(shape, probe.users, probe.items, probe.seconds)
+        train.mark_store.update(shape[0], NO_LINKS, probe)
 
     def lists_for(self, users: Array) -> int:
         return int(np.isin(self._asked.users, users).sum())
@@ -112,7 +113,10 @@ class Replay(Trial):
             users=shortened(last.users, first.users), items=shortened(last.items, first.items)
         )
         recent = self.state.recent.copy()
-        return replace(self.state, graph=graph, recent=recent, leaders=Leaders(), masks={})
+        marks = self.state.mark_store.marks
+        return replace(
+            self.state, graph=graph, recent=recent, leaders=Leaders(), marks=marks, masks={}
+        )
 
 
 def _steps(train: State, probe: Links, known: Array) -> Iterator[Step]:

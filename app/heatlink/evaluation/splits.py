@@ -62,11 +62,12 @@ def _first_sightings(links: Links) -> Links:
     """Without repeats, whose times could tell of the future; and in the graph's whole seconds,
     which begin in 1970."""
     first = np.where(links.first_at < SECOND, NO_TIME, links.first_at // SECOND * SECOND)
-    return Links.of(links.pairs, first)
+    return replace(links, first_at=first, last_at=first)
 
 
-def fixed(links: Links, probe: Links) -> Split:
-    leaked = np.isin(links.pairs, probe.pairs)
+def fixed(links: Links, probe: Links, relisted: int = 0) -> Split:
+    """A link of only `relisted` kinds stays, since a view may well come before the purchase."""
+    leaked = np.isin(links.pairs, probe.pairs) & (links.column("kinds") & ~relisted != 0)
     return Split(links[~leaked], probe)
 
 

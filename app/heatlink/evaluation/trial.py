@@ -8,12 +8,13 @@ import numpy as np
 
 from heatlink.arrays import Array
 from heatlink.datasets.state import State
+from heatlink.errors import Invalid
 from heatlink.graph.adjacency import NO_KEYS
 from heatlink.graph.links import Links
 from heatlink.lists.eligibility import eligible_for
 from heatlink.schemas.recommendations import Options
 from heatlink.scoring.algorithms import Parameters, formula_of
-from heatlink.scoring.formula import Formula
+from heatlink.scoring.formula import OWN, Formula
 
 # Candidates that share a walk are scored together, as many as keep these arrays small.
 MAX_CELLS = 30_000_000
@@ -40,7 +41,8 @@ class Trial(ABC):
     @property
     def nbytes(self) -> int:
         engine = self.state.engine
-        return engine.graph.nbytes + engine.cached_bytes + self.state.timeline.nbytes
+        parts = engine.graph, self.state.timeline, self.state.mark_store
+        return engine.cached_bytes + sum(part.nbytes for part in parts)
 
     @abstractmethod
     def lists_for(self, users: Array) -> int:
@@ -52,6 +54,10 @@ class Trial(ABC):
         """Each candidate's measures: accuracy and ranking score by user, the others overall."""
         walks: dict[Formula, list[int]] = {}
         for index, candidate in enumerate(candidates):
+            if formula_of(candidate).kind == OWN:
+                raise Invalid(
+                    "again lists a user's own items, and no split holds those out. Drop it."
+                )
             walks.setdefault(formula_of(candidate).walk, []).append(index)
         results: dict[int, Measures] = {}
         places = self.lists_for(users) * self._options.limit
@@ -71,7 +77,7 @@ class Trial(ABC):
 
 
 def listable_in(state: State, options: Options) -> Array:
-    eligible = eligible_for(state, options)
+    eligible = eligible_for(state, options.rules, options.exclude)
     listable = eligible.mask.copy()
     listable[eligible.excluded] = False
     return listable

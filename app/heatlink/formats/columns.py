@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from heatlink.errors import Invalid
-from heatlink.formats.grids import NULLS, Row, filled, quoted
+from heatlink.formats.cells import NULLS
+from heatlink.formats.grids import Row, filled, quoted
 from heatlink.schemas.column_names import NAMES, plain
 
 _KNOWN = set().union(*(tier for tiers in NAMES.values() for tier in tiers))

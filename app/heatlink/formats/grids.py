@@ -14,7 +14,6 @@ from heatlink.errors import Invalid
 Row = list[str]
 DELIMITERS = ("::", "\t", ";", ",", "|")
 SPACES = " "
-NULLS = {"NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N"}
 MAX_ROW_BYTES = 2_000_000
 TOO_LONG = (
     f"is longer than the limit of {MAX_ROW_BYTES // 10**6} MB. Remove its longest value, or close "

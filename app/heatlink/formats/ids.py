@@ -8,7 +8,8 @@ import numpy as np
 
 from heatlink.arrays import Array
 from heatlink.errors import Invalid
-from heatlink.formats.grids import NULLS, quoted
+from heatlink.formats.cells import NULLS
+from heatlink.formats.grids import quoted
 from heatlink.formats.spreadsheet import unescape
 from heatlink.formats.sql import identifier
 from heatlink.formats.tables import Table

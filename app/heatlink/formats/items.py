@@ -1,6 +1,5 @@
 """Reading a file of items. The whole file is checked before anything is returned."""
 
-import re
 from collections.abc import Callable
 from itertools import islice
 from typing import Any
@@ -11,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from heatlink.arrays import Array
 from heatlink.errors import Invalid
-from heatlink.formats import columns
+from heatlink.formats import cells, columns
 from heatlink.formats.grids import quoted
 from heatlink.formats.ids import MISSING, bad_value, read_ids
 from heatlink.formats.report import PREVIEW, Report
@@ -23,8 +22,6 @@ from heatlink.schemas.imports import ImportOptions
 
 Items = dict[str, dict[str, Any]]
 """Each id's fields. A column that the file lacks leaves its field out."""
-
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
 
 
 def read_items(table: Table, options: ImportOptions) -> tuple[Items, Report]:
@@ -58,8 +55,9 @@ def read_items(table: Table, options: ImportOptions) -> tuple[Items, Report]:
                 ) from None
     for name, index in extras.items():
         texts = {code: text for code, (_, text) in _commonest(table, name, ids.codes).items()}
-        for code, fields in enumerate(items.values()):
-            value = {table.names[index]: _attribute(texts.get(code))}
+        values = cells.typed(texts.values())
+        for code, fields in enumerate(items.values()):  # an empty cell clears the attribute
+            value = {table.names[index]: values.get(texts.get(code, ""))}
             fields["attributes"] = (fields.get("attributes") or {}) | value
     report.preview = [{"id": id_, **fields} for id_, fields in islice(items.items(), PREVIEW)]
     return items, report
@@ -114,11 +112,6 @@ def _commonest(table: Table, column: str, codes: Array) -> dict[int, tuple[int, 
     for (code, text), (row, _) in sorted(tallies.items(), key=lambda tally: -tally[1][1]):
         best.setdefault(code, (row, text))
     return best
-
-
-def _attribute(text: str | None) -> Any:
-    """An empty cell gives None, which clears that attribute."""
-    return orjson.loads(text) if text and _PLAIN_NUMBER.fullmatch(text) else text and text[:2000]
 
 
 def _categories(text: str, separator: str) -> Any:

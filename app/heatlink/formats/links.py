@@ -8,13 +8,16 @@ import numpy as np
 from heatlink import times
 from heatlink.arrays import Array
 from heatlink.errors import Invalid
-from heatlink.formats import columns, dates
+from heatlink.formats import columns, dates, traits
 from heatlink.formats.grids import quoted
-from heatlink.formats.ids import MISSING, bad_value, read_ids
+from heatlink.formats.ids import MISSING, read_ids
 from heatlink.formats.report import PREVIEW, Report
 from heatlink.formats.tables import Table
+from heatlink.graph.kinds import Kinds
 from heatlink.schemas.column_names import plain
 from heatlink.schemas.imports import ImportOptions
+
+NO_KINDS = Kinds({})
 
 
 @dataclass
@@ -26,10 +29,11 @@ class LinkRows:
     """Places in the lists of ids, one for each usable row."""
     first: Array
     last: Array
+    traits: traits.Traits
 
 
 def read_links(
-    table: Table, options: ImportOptions, now: int | None = None
+    table: Table, options: ImportOptions, now: int | None = None, kinds: Kinds = NO_KINDS
 ) -> tuple[LinkRows, Report]:
     """Rows dated well after `now`, which is the present by default, are skipped."""
     roles = _find_roles(table, options)
@@ -39,11 +43,8 @@ def read_links(
     items = read_ids(table, "item", roles["item"], options.raw_ids)
     report.skip("no_user", users.codes == MISSING)
     report.skip("no_item", items.codes == MISSING)
-    if options.min_rating is not None:
-        ratings = _read_ratings(table, roles["rating"])
-        report.skip("no_rating", np.isnan(ratings))
-        report.skip("below_min_rating", ratings < options.min_rating)
-        del ratings
+    are_blocks = _apply_ratings(table, roles, options, report)
+    found = traits.read_traits(table, roles, options, kinds, are_blocks)
     first = last = np.broadcast_to(times.NO_TIME, users.codes.shape)
     if "timestamp" in roles:
         first = last = dates.read_times(table, "timestamp", roles["timestamp"], options)
@@ -57,21 +58,36 @@ def read_links(
     last_kept = last[rows]
     first_kept = last_kept if first is last else first[rows]
     codes = users.codes[rows], items.codes[rows]
-    links = LinkRows(users.ids, items.ids, *codes, first_kept, last_kept)
+    links = LinkRows(users.ids, items.ids, *codes, first_kept, last_kept, found.of_rows(rows))
     report.preview = [_shown(links, row) for row in range(min(PREVIEW, len(links.users)))]
     return links, report
 
 
+def _apply_ratings(
+    table: Table, roles: dict[str, int], options: ImportOptions, report: Report
+) -> Array:
+    """Skip the rows that `min_rating` leaves out, and return which rows are blocks."""
+    if options.min_rating is None and options.block_below is None:
+        return np.zeros(0, bool)
+    ratings = traits.read_numbers(table, "rating", roles["rating"])
+    are_blocks = ratings < (-np.inf if options.block_below is None else options.block_below)
+    if options.min_rating is not None:
+        report.skip("no_rating", np.isnan(ratings))
+        report.skip("below_min_rating", (ratings < options.min_rating) & ~are_blocks)
+    return are_blocks
+
+
 def _shown(links: LinkRows, row: int) -> dict[str, Any]:
     user, item = links.user_ids[links.users[row]], links.item_ids[links.items[row]]
-    return {"user": user, "item": item, "timestamp": times.from_micros(int(links.last[row]))}
+    shown = {"user": user, "item": item, "timestamp": times.from_micros(int(links.last[row]))}
+    names, kinds, weights, _ = links.traits
+    if kinds is not None:
+        shown["kind"] = None if (name := names[kinds[row]][0]) == "plain" else name
+    return shown | ({} if weights is None else {"weight": float(weights[row])})
 
 
 def _find_roles(table: Table, options: ImportOptions) -> dict[str, int]:
-    names, roles = table.names, dict[str, int]()
-    found = f"The columns are {quoted(names, 30)}."
-    if not table.has_header and table.sample:
-        found = f"The file has no header, and its first row is {quoted(table.sample[0])}."
+    names, roles, found = table.names, dict[str, int](), table.shown
     for position, (role, given) in enumerate(
         (("user", options.user_column), ("item", options.item_column))
     ):
@@ -103,14 +119,7 @@ def _find_roles(table: Table, options: ImportOptions) -> dict[str, int]:
         )
     if options.timestamp_column != "none":
         roles |= _time_roles(table, options, set(roles.values()))
-    if options.min_rating is not None:
-        index = columns.choose(names, "rating", "rating_column", options.rating_column)
-        if index is None and not table.has_header and len(names) > 2 and 2 not in roles.values():
-            index = 2
-        if index is None:
-            raise Invalid(f"min_rating needs a column of ratings. {found} Set rating_column.")
-        roles["rating"] = index
-    return roles
+    return roles | traits.find_roles(table, options, set(roles.values()))
 
 
 def _are_titles(values: list[str]) -> bool:
@@ -135,19 +144,3 @@ def _time_roles(table: Table, options: ImportOptions, taken: set[int]) -> dict[s
             f"The links have no times. To take them from {names}, set timestamp_column."
         )
     return {}
-
-
-def _read_ratings(table: Table, index: int) -> Array:
-    number = "TRY_CAST(replace(replace(rating, ',', '.'), '−', '-') AS DOUBLE)"
-    # In 1,000 the comma could be either kind of separator.
-    unclear = r"regexp_full_match(trim(rating), '-?[1-9]\d{0,2},\d{3}')"
-    is_present = "trim(rating) NOT IN ('', 'NA', 'N/A', 'NULL', 'null', '\\N')"
-    wrong = f"SELECT rowid, rating FROM rows WHERE ({number} IS NULL OR {unclear}) AND {is_present}"
-    for row, value in table.db.execute(f"{wrong} ORDER BY 1 LIMIT 1").fetchall():
-        advice = (
-            "a rating is a plain number, with no thousands separator. Mend it, or set"
-            " rating_column."
-        )
-        raise bad_value(table, row, index, value, advice)
-    ratings = table.db.execute(f"SELECT coalesce({number}, 'nan') AS rating FROM rows").fetchnumpy()
-    return np.asarray(ratings["rating"])

@@ -20,9 +20,13 @@ class Report:
         self.skipped: dict[str, int] = {}
         self.examples: dict[str, list[int]] = {}
         self.warnings = table.warnings
-        self.columns = {role: table.names[index] for role, index in roles.items()}
+        self._roles = roles
         self.file_columns = table.names
         self.preview: list[dict[str, Any]] = []
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {role: self.file_columns[index] for role, index in self._roles.items()}
 
     def skip(self, reason: str, rows: Array) -> None:
         """A row counts under the first reason that applies to it."""
@@ -45,4 +49,5 @@ class Report:
         return self._kept
 
     def summary(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return public | {"columns": self.columns}

@@ -20,6 +20,7 @@ SAMPLE = 1000
 MAX_COLUMNS = 2000
 EXPORT_HEADERS = (
     ["user", "item", "first_at", "last_at"],
+    ["user", "item", "first_at", "last_at", "kind", "weight", "count", "other_kinds"],
     ["id", "title", "categories", "hidden", "attributes"],
 )
 _OWN_CSV = tuple(",".join(header) + "\n" for header in EXPORT_HEADERS)
@@ -45,6 +46,13 @@ class Table:
     @property
     def is_export(self) -> bool:
         return self.names in EXPORT_HEADERS
+
+    @property
+    def shown(self) -> str:
+        """A sentence for an error."""
+        if self.has_header or not self.sample:
+            return f"The columns are {grids.quoted(self.names, 30)}."
+        return f"The file has no header, and its first row is {grids.quoted(self.sample[0])}."
 
     def load(self, wanted: Mapping[str, int]) -> None:
         """Create the table `rows`, with these columns and `blank`, in the file's order."""

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from heatlink.arrays import Array
+from heatlink.graph.kinds import BLOCK, PLAIN
 from heatlink.times import NO_TIME, SECOND
 
 _NEVER, _LAST_SECOND = np.iinfo(np.int64).max, np.iinfo(np.uint32).max
+
+WEIGHT_UNIT, LEAST_WEIGHT = 1_000_000, 1
+TRAITS = {"kinds": PLAIN, "weight": 0, "weight_lag": 0, "count": 1}
+"""The columns that many datasets never use, each with the value of a link that lacks it.
+
+`kinds` has a bit for each kind of event that the link has had. `weight` is in millionths, and came
+with an event `weight_lag` before `last_at`. `count` is the number of events.
+"""
 
 
 def paired(users: Any, items: Any) -> Array:
@@ -26,26 +35,44 @@ class Links:
     pairs: Array
     last_at: Array
     first_at: Array
+    traits: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, pairs: Array, last_at: Array, first_at: Array | None = None) -> Links:
+    def of(
+        cls, pairs: Array, last_at: Array, first_at: Array | None = None, **traits: Array
+    ) -> Links:
         """Where only one time is known or needed, it stands for both."""
-        return cls(pairs, last_at, last_at if first_at is None else first_at)
+        used = {name: values for name, values in traits.items() if (values != TRAITS[name]).any()}
+        return cls(pairs, last_at, last_at if first_at is None else first_at, used)
 
     @classmethod
     def joined(cls, batches: Sequence[Links]) -> Links:
         if len(batches := [batch for batch in batches if len(batch)]) < 2:
             return batches[0] if batches else NO_LINKS
-        return cls(*map(np.concatenate, zip(*map(Links._columns, batches), strict=True)))
+        names = {"pairs", "last_at", "first_at"}.union(*(batch.traits for batch in batches))
+        return cls.of(**{n: np.concatenate([batch.column(n) for batch in batches]) for n in names})
 
     def __len__(self) -> int:
         return len(self.pairs)
 
     def __getitem__(self, chosen: Array | slice) -> Links:
-        return Links(*(column[chosen] for column in self._columns()))
+        traits = {name: values[chosen] for name, values in self.traits.items()}
+        return Links(self.pairs[chosen], self.last_at[chosen], self.first_at[chosen], traits)
 
-    def _columns(self) -> list[Array]:
-        return [getattr(self, name) for name in self.__slots__]
+    def column(self, name: str) -> Array:
+        if name not in TRAITS:
+            return np.asarray(getattr(self, name))
+        values = self.traits.get(name)
+        return np.full(len(self), TRAITS[name]) if values is None else values
+
+    @property
+    def are_blocks(self) -> Array:
+        return np.asarray(self.column("kinds") & BLOCK != 0)
+
+    @property
+    def conducting(self) -> Links:
+        """All but the blocks."""
+        return self[~self.are_blocks] if "kinds" in self.traits else self
 
     @property
     def users(self) -> Array:
@@ -63,10 +90,12 @@ class Links:
         )
 
     def differs_from(self, other: Links) -> Array:
-        return np.asarray(np.not_equal(self._columns(), other._columns()).any(axis=0))
+        names = {"last_at", "first_at", *self.traits, *other.traits}
+        return np.asarray(np.any([self.column(n) != other.column(n) for n in names], axis=0))
 
     def merged(self) -> Links:
-        """One link a pair, in order, with its earliest first and its latest last time."""
+        """One link a pair, in order, with its earliest first and its latest last time, all its
+        kinds, and its latest weight. `events.tally` gives the counts."""
         if (self.pairs[1:] > self.pairs[:-1]).all():
             return self
         links = self[np.argsort(self.pairs, kind="stable")]
@@ -75,7 +104,30 @@ class Links:
             np.where(links.first_at == NO_TIME, _NEVER, links.first_at), starts
         )
         first[first == _NEVER] = NO_TIME
-        return Links(links.pairs[starts], np.maximum.reduceat(links.last_at, starts), first)
+        last = np.maximum.reduceat(links.last_at, starts)
+        traits = _latest_weights(links, starts, last) if "weight" in links.traits else {}
+        for name, combine in (("kinds", np.bitwise_or), ("count", np.maximum)):
+            if name in links.traits:
+                traits[name] = combine.reduceat(links.traits[name], starts)
+        return Links.of(links.pairs[starts], last, first, **traits)
+
+
+def _latest_weights(links: Links, starts: Array, last: Array) -> dict[str, Array]:
+    """Of each run of `links`. A weight with no time counts as the latest so far, and among equal
+    times the later row wins."""
+    weights, lengths = links.traits["weight"], np.diff(starts, append=len(links))
+    ends = np.repeat(last, lengths)
+    lags = ends - np.where(links.last_at == NO_TIME, ends, links.last_at)
+    lags = np.where(weights > 0, lags + links.column("weight_lag"), _NEVER)
+    is_latest = lags == np.repeat(np.minimum.reduceat(lags, starts), lengths)
+    rows = np.maximum.reduceat(np.arange(len(links)) * is_latest, starts)
+    return {"weight": weights[rows], "weight_lag": lags[rows] * (weights[rows] > 0)}
+
+
+def as_weights(values: Any) -> Array:
+    """Numbers in the unit of `weight`. Zero or less is the least weight, and NaN is none."""
+    scaled = np.maximum(np.rint(np.asarray(values, float) * WEIGHT_UNIT), LEAST_WEIGHT)
+    return np.asarray(np.nan_to_num(scaled), np.int64)
 
 
 NO_LINKS = Links.of(np.empty(0, np.int64), np.empty(0, np.int64))

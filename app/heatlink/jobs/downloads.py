@@ -12,7 +12,9 @@ from heatlink.errors import Conflict, Invalid
 from heatlink.factorization.bits import unpack
 from heatlink.formats import exports
 from heatlink.formats.factors import FactorFiles
+from heatlink.graph.kinds import Kinds
 from heatlink.jobs.attempt import unpacked_arrays
+from heatlink.lists.answers import source_names
 from heatlink.schemas.imports import TableExport
 from heatlink.schemas.jobs import ResultForm
 from heatlink.store import blobs, datasets, ids, links, tables
@@ -46,8 +48,12 @@ def write_result(db: Database, job: JobRow, wanted: ResultForm, path: Path) -> s
         path.write_bytes(orjson.dumps(result))
     elif is_export and form in ("csv", "parquet"):
         lists = _arrays(db, job, blobs.LISTS)
+        lists.setdefault("origin", np.zeros(len(lists["item"]), np.uint8))  # 0.1.0 stored none
+        sources = source_names(result["algorithm"])
+        receipts = blobs.read(db, job.id, blobs.RECEIPTS)
         with db.snapshot() as conn:
-            exports.write_lists(path, form, lists, _names(conn, datasets.get(conn, job.dataset)))
+            names = _names(conn, datasets.get(conn, job.dataset))
+            exports.write_lists(path, form, lists, names, sources, receipts)
     else:
         raise Invalid(f"This job's result does not come as {form}.")
     return form
@@ -60,7 +66,9 @@ def write_table(db: Database, dataset: int, wanted: TableExport, path: Path) -> 
             exports.write_items(path, wanted.format, _names(conn, row))
         else:
             parts = links.scan(db.dialect, conn, row)
-            exports.write_links(path, wanted.format, parts, _names(conn, row))
+            exports.write_links(
+                path, wanted.format, parts, _names(conn, row), Kinds(row.settings["kinds"])
+            )
 
 
 def _write_factorization(

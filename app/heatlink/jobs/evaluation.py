@@ -14,12 +14,9 @@ BASELINES = [{"algorithm": "popular", "recent": False}, {"algorithm": "popular",
 def run(attempt: Attempt) -> None:
     options = attempt.options(EvaluationOptions)
     holdout = Holdout(attempt, options)
-    defaults = holdout.dataset.settings["defaults"]
-    candidates = [defaults, *BASELINES]
+    candidates = [holdout.default_scoring, *BASELINES]
     if options.candidates:
-        candidates = [
-            scoring.resolved if scoring.given else defaults for scoring in options.candidates
-        ]
+        candidates = [holdout.resolved(scoring)[1] for scoring in options.candidates]
     runs, done = [], 0.0
 
     def tick(lists: int) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from heatlink.arrays import Array
 from heatlink.datasets.catalogue import Catalogue
+from heatlink.datasets.placements import Placements
 from heatlink.datasets.state import State, built
 from heatlink.errors import Invalid
 from heatlink.evaluation import splits
@@ -16,11 +17,14 @@ from heatlink.evaluation.replay import Replay
 from heatlink.evaluation.splits import Split
 from heatlink.evaluation.static import StaticTrial
 from heatlink.evaluation.trial import Trial
+from heatlink.graph.kinds import Kinds
 from heatlink.graph.links import Links, paired
 from heatlink.jobs.attempt import Attempt
 from heatlink.schemas.evaluations import SplitOptions, TuningOptions
-from heatlink.schemas.recommendations import Filters, Options
+from heatlink.schemas.recommendations import Options, Shaping
+from heatlink.schemas.scoring import Scoring
 from heatlink.store import datasets, ids, links, tables
+from heatlink.store.bulk import TIMES
 from heatlink.store.datasets import DatasetRow
 from heatlink.times import MAX_AHEAD, NO_TIME
 
@@ -38,7 +42,7 @@ class Holdout:
         self.seed = attempt.seed(options.seed)
         with attempt.db.snapshot() as conn:
             self.dataset = row = datasets.get(conn, attempt.job.dataset)
-            self.links = self._links(conn, row)
+            self.links, self._blocks = self._links(conn, row)
             keys, self.user_count = range(row.item_keys), row.user_keys
             named, size = ids.read_ids(conn, tables.items, row.key, keys), row.item_keys
             self._probe = None
@@ -53,6 +57,18 @@ class Holdout:
             raise Invalid(f"The links have no times{since} to split by. Set split to random.")
         self.costs = Costs.of(np.bincount(self.links.users), np.bincount(self.links.items))
         self.facts: dict[str, Any] = {}
+        self._catalogue.check(options)
+        self._placements = Placements(row.key, row.settings)
+        self._listing, self.default_scoring = self.resolved(Scoring())
+
+    def resolved(self, candidate: Scoring) -> tuple[Options, dict[str, Any]]:
+        """The options and the scoring of a request for the candidate. Those of a placement are its
+        control's, but for the `limit`."""
+        shaping = self.options.model_dump(include={*Shaping.model_fields}, exclude_unset=True)
+        request = Options.model_validate(shaping | candidate.given | {"limit": self.options.limit})
+        if request.placement:
+            return self._placements[request.placement].resolve(request, 0, for_basket=False)
+        return request, request.resolved if request.given else self.dataset.settings["defaults"]
 
     @property
     def is_timed(self) -> bool:
@@ -69,9 +85,13 @@ class Holdout:
         """One run's split, and the users to score on it."""
         rng, options = np.random.default_rng([self.seed, run]), self.options
         train, probe = self._split(rng)
-        state = built([train], len(train), self.user_count, self._catalogue, self.dataset.settings)
-        listing = Options(**options.model_dump(include={"limit", *Filters.model_fields}))
-        del train
+        parts, settings = [train, self._blocks], self.dataset.settings
+        if self._probe is None:  # no held-out item is the user's own, so listing those only harms
+            kinds = {name: kind | {"relist": False} for name, kind in settings["kinds"].items()}
+            settings = settings | {"kinds": kinds}
+        state = built(parts, sum(map(len, parts)), self.user_count, self._catalogue, settings)
+        listing = self._listing
+        del train, parts
         if is_replay := self.kind == "replay":
             trial: Trial = Replay(state, probe, listing, self._predictions(state), rng)
         else:
@@ -109,7 +129,9 @@ class Holdout:
 
     def _split(self, rng: np.random.Generator) -> Split:
         if self._probe is not None:
-            return splits.fixed(self.links, self._probe)
+            return splits.fixed(
+                self.links, self._probe, Kinds(self.dataset.settings["kinds"]).relisted
+            )
         if self.kind == "last":
             return splits.last_of_each_user(self.links, rng)
         if self.is_timed:
@@ -117,16 +139,17 @@ class Holdout:
             return split(self.links, self.options.probe_fraction, self.options.probe_days)
         return splits.at_random(self.links, self.options.probe_fraction, rng)
 
-    def _links(self, conn: Connection, row: DatasetRow) -> Links:
-        """In order of key, so that a seed gives the same split on any database."""
-        found = Links.joined(
-            [part.merged() for part in links.scan(self._attempt.db.dialect, conn, row)]
-        )
+    def _links(self, conn: Connection, row: DatasetRow) -> tuple[Links, Links]:
+        """The links in order of key, so that a seed gives the same split on any database; and
+        apart from them the blocks, which are never held out."""
+        parts = links.scan(self._attempt.db.dialect, conn, row, [*TIMES, "kinds", "weight"])
+        found = Links.joined([part.merged() for part in parts])
+        found, blocks = found.conducting, found[found.are_blocks]
         horizon = row.changed_at + MAX_AHEAD  # later times are mistakes, and would split wrongly
         first = np.where(found.first_at > horizon, NO_TIME, found.first_at)
         return replace(
             found, first_at=first, last_at=np.where(found.last_at > horizon, first, found.last_at)
-        )
+        ), blocks
 
     def _fixed_probe(self, conn: Connection, items: dict[int, str]) -> tuple[Links, int]:
         """The other dataset's links under this one's keys, and the number of item keys.
@@ -139,7 +162,7 @@ class Holdout:
         their_items = ids.read_ids(conn, tables.items, other.key, range(other.item_keys))
         user_keys, self.user_count = _adopt(their_users, users, row.user_keys)
         item_keys, item_count = _adopt(their_items, items, row.item_keys)
-        probe = self._links(conn, other)
+        probe, _ = self._links(conn, other)
         return replace(
             probe, pairs=paired(user_keys[probe.users], item_keys[probe.items])
         ), item_count

@@ -8,6 +8,7 @@ from sqlalchemy import Table
 from heatlink.arrays import Array
 from heatlink.formats.items import Items
 from heatlink.formats.links import LinkRows
+from heatlink.graph.kinds import Kinds
 from heatlink.graph.links import Links, paired
 from heatlink.store import ids, links, tables
 from heatlink.store.log import Edit
@@ -18,32 +19,48 @@ UNKNOWN, DELETED = -1, -2  # in place of an item's key
 
 
 class Written(NamedTuple):
-    added: int
+    counts: dict[str, int]
+    """To add to the result's fields."""
     skipped: dict[str, int]
     """Rows by reason."""
 
 
 class ItemSteps:
-    def __init__(self, items: Items, overrides: Overrides, is_export: bool) -> None:
-        self._items, self._overrides, self._is_export = list(items.items()), overrides, is_export
-        self.total = len(items)
+    """The file's items come first. With `missing=hide`, the keys of all stored items follow."""
+
+    def __init__(
+        self, items: Items, overrides: Overrides, is_export: bool, keys_to_check: int = 0
+    ) -> None:
+        self._items, self._overrides, self._is_export = items, overrides, is_export
+        self._ids = list(items)
+        self.total = len(items) + keys_to_check
 
     def write(self, edit: Edit, part: slice) -> Written:
-        overrides, given = self._overrides, self._items[part]
+        overrides, given = self._overrides, {id_: self._items[id_] for id_ in self._ids[part]}
         overrides.catch_up(edit.conn)
         if self._is_export:
-            _clear_other_attributes(edit, dict(given))
+            _clear_other_attributes(edit, given)
         updates = [
-            (id_, overrides.fields_not_set_since(id_, fields))
-            for id_, fields in given
+            (id_, overrides.fields_not_set_since(id_, fields) | {"missing": False})
+            for id_, fields in given.items()
             if not overrides.is_item_deleted(id_)
         ]
-        added, oversized = ids.describe_items(edit, updates)
+        added, updated, oversized = ids.describe_items(edit, updates)
+        keys = range(max(part.start - len(self._ids), 0), part.stop - len(self._ids))
+        counts = {"added": added, "existing": len(updates) - added - len(oversized)}
+        counts |= {"updated": updated, "hidden": self._hide_missing(edit, keys)}
         skipped = {
             "item_deleted": len(given) - len(updates),
             "attributes_too_large": len(oversized),
         }
-        return Written(added, {reason: count for reason, count in skipped.items() if count})
+        return Written(counts, {reason: count for reason, count in skipped.items() if count})
+
+    def _hide_missing(self, edit: Edit, keys: range) -> int:
+        named = ids.read_ids(edit.conn, tables.items, edit.dataset, keys).values()
+        lacking = [i for i in named if i not in self._items and self._overrides.may_hide(i)]
+        shown = ids.visible_items(edit, lacking) if lacking else ()
+        ids.describe_items(edit, [(id_, {"hidden": True, "missing": True}) for id_ in shown])
+        return len(shown)
 
 
 def _clear_other_attributes(edit: Edit, items: Items) -> None:
@@ -84,8 +101,12 @@ class LinkSteps:
         names = [owners.get(code) or found.user_ids[code] for code in codes.tolist()]
         user_keys = _keys(edit, tables.users, names)[places]
         pairs = paired(user_keys, self._keys_of_items(edit, found.items[rows]))
-        batch = Links.of(pairs, last_at=found.last[rows], first_at=found.first[rows])
-        return Written(len(links.add(edit, batch, first_new_user)), skipped)
+        first, last = found.first[rows], found.last[rows]
+        traits = found.traits.of_rows(rows).columns(Kinds(edit.settings["kinds"]))
+        traits["count"] = np.maximum(traits.get("count", 1), 1 + (first < last))
+        batch = Links.of(pairs, last, first, **traits)
+        added, blocks = len(links.add(edit, batch, first_new_user)), int(batch.are_blocks.sum())
+        return Written({"added": added, "existing": len(rows) - added, "blocks": blocks}, skipped)
 
     def _apply_overrides(self, rows: Array) -> tuple[dict[int, str], dict[str, Array]]:
         """The ids that merged visitors now have, by code; and the rows to skip, by reason."""

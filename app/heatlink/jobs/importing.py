@@ -9,15 +9,17 @@ from heatlink.formats.items import read_items
 from heatlink.formats.links import read_links
 from heatlink.formats.sql import session
 from heatlink.formats.tables import open_table
+from heatlink.graph.kinds import Kinds
 from heatlink.jobs.attempt import Attempt, as_json
 from heatlink.jobs.import_steps import ItemSteps, LinkSteps, Written
 from heatlink.schemas.imports import ImportOptions
-from heatlink.store import blobs
+from heatlink.store import blobs, datasets
 from heatlink.store.overrides import Overrides
 
 STEP_SECONDS = 0.05
 MIN_STEP, MAX_STEP = 500, 200_000
 READING_SHARE = 0.3
+COUNTED = "added", "existing", "updated", "blocks", "hidden", "position"
 
 
 def run(attempt: Attempt) -> None:
@@ -25,17 +27,21 @@ def run(attempt: Attempt) -> None:
     attempt.report(0, stage="reading")
     upload = attempt.download()
     steps: LinkSteps | ItemSteps
+    with attempt.db.snapshot() as conn:
+        dataset = datasets.get(conn, attempt.job.dataset)
     with session(attempt.folder) as db:
         attempt.interrupt = db.interrupt
         try:
             table = open_table(db, upload, options)
             if options.table == "links":
                 # As of the job's acceptance, so that a resumed import finds the same rows.
-                links, report = read_links(table, options, now=attempt.job.created_at)
+                now, kinds = attempt.job.created_at, Kinds(dataset.settings["kinds"])
+                links, report = read_links(table, options, now, kinds)
                 steps = LinkSteps(links, overrides)
             else:
                 items, report = read_items(table, options)
-                steps = ItemSteps(items, overrides, table.is_export)
+                stored = dataset.item_keys if options.missing == "hide" else 0
+                steps = ItemSteps(items, overrides, table.is_export, stored)
         finally:
             attempt.interrupt = lambda: None
     attempt.check()
@@ -44,8 +50,8 @@ def run(attempt: Attempt) -> None:
     attempt.store(
         blobs.PREVIEW, as_json({name: summary.pop(name) for name in ("preview", "warnings")})
     )
-    fresh = summary | {"added": 0, "existing": 0, "position": 0}
-    result = orjson.loads(attempt.saved(blobs.RESULT) or as_json(fresh))
+    fresh = summary | dict.fromkeys(COUNTED, 0)
+    result = fresh | orjson.loads(attempt.saved(blobs.RESULT) or as_json(fresh))
     if (
         result["rows_read"] != fresh["rows_read"]
         or report.skipped.items() - result["skipped"].items()
@@ -70,11 +76,10 @@ def _write_step(
     stop = min(start + size, steps.total)
     with attempt.editing() as edit:
         began = time.perf_counter()
-        added, skipped = steps.write(edit, slice(start, stop)) if size else Written(0, {})
+        counts, skipped = steps.write(edit, slice(start, stop)) if size else Written({}, {})
         for reason, count in skipped.items():
             result["skipped"][reason] = result["skipped"].get(reason, 0) + count
-        result["added"] += added
-        result["existing"] += stop - start - added - sum(skipped.values())
+        result |= {name: result[name] + count for name, count in counts.items()}
         result |= {"position": stop, "version": edit.seal()}
         blobs.put(edit.conn, attempt.job.id, blobs.RESULT, as_json(result))
         fraction = READING_SHARE + (1 - READING_SHARE) * stop / steps.total

@@ -35,7 +35,7 @@ def run(attempt: Attempt) -> None:
     except OutOfTime:
         stopped_by = "time_limit"
     best = max(jury.record, key=lambda entry: entry.merit).candidate
-    rivals = [best, holdout.dataset.settings["defaults"]]
+    rivals = [best, holdout.default_scoring]
     score, default_score = jury.by_user(rivals, jury.reporting)[0].mean(axis=1)
     figure = f"{METRIC_NAMES[options.metric].format(options.limit)} on a {holdout.kind} split"
     reason = f"Adopted from a tuning: {figure} was {score:.4f}, against {default_score:.4f} before."

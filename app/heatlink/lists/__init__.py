@@ -1,4 +1,4 @@
 """Making lists, for requests, exports and evaluations alike:
 
-plan → weighted sources → scores → eligibility → top L → fill
+plan → weighted sources → scores → eligibility and boosts → top L → arrangement → fill
 """

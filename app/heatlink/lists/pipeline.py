@@ -1,11 +1,13 @@
 """The one way from a plan and its sources to lists."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from heatlink.arrays import Array
-from heatlink.lists.fill import fill_with_popular, fill_with_related
+from heatlink.lists.arranging import Arrangement
+from heatlink.lists.fill import fill_with_popular
 from heatlink.lists.plan import Plan
-from heatlink.scoring.formula import OVERLAP
 from heatlink.scoring.query import UNLIMITED
 from heatlink.scoring.top import NO_ITEM, NO_VALUES, Lists, Queries, top
 
@@ -22,15 +24,35 @@ def run(plan: Plan, queries: Queries, budget: int = UNLIMITED, heat: Array = NO_
         places = min(plan.task.count, len(plan.view.recent))
         shape = len(queries.sources.spans), len(formulas.trends), places
         lists = Lists(np.full(shape, NO_ITEM, np.int32), np.zeros(shape), True)
-    if lists.any_short and (options.fill or not is_personal):
-        if plan.for_basket and formulas.first.kind == OVERLAP:
-            stop = fill_with_related(plan, queries.left_out.of(0), lists.items[0, 0], budget)
-            lists = lists._replace(related_until=max(stop - options.offset, 0))
+    if plan.is_arranged:
+        lists = _arranged(plan, queries, lists, range(len(lists.items)), budget)
+    elif lists.any_short and (plan.fills or not is_personal):
+        if is_personal and lists.items.size and (plan.for_basket or plan.state.items.details.size):
+            is_short = (lists.items[:, :, -1] == NO_ITEM).any(axis=1)
+            rows = np.flatnonzero(is_short & (queries.sources.degrees > 0)).tolist()
+            lists = _arranged(plan, queries, lists, rows, budget)
         fill_with_popular(plan, queries, lists.items, budget)
-    if options.offset:
-        page = np.s_[..., options.offset :]
-        return lists._replace(items=lists.items[page], scores=lists.scores[page])
+    if options.offset or plan.task.count > plan.places:
+        page = np.s_[..., options.offset : plan.places]
+        origins = None if lists.origins is None else lists.origins[page]
+        return Lists(lists.items[page], lists.scores[page], lists.any_short, lists.heated, origins)
     return lists
+
+
+def _arranged(
+    plan: Plan, queries: Queries, lists: Lists, rows: Iterable[int], budget: int
+) -> Lists:
+    """Those rows are changed in place."""
+    origins = np.zeros(lists.items.shape, np.uint8)
+    for row in rows:
+        for scoring in range(len(plan.scorings)):
+            items, scores = lists.items[row, scoring], lists.scores[row, scoring]
+            entries = Arrangement(plan, queries, row, scoring, budget).entries(items, scores)
+            end = len(entries)
+            items[end:], scores[end:] = NO_ITEM, 0
+            if end:
+                items[:end], scores[:end], origins[row, scoring, :end] = zip(*entries, strict=True)
+    return Lists(lists.items, lists.scores, lists.any_short, lists.heated, origins)
 
 
 def blocks(plan: Plan, queries: int) -> list[slice]:

@@ -7,45 +7,65 @@ import numpy as np
 from heatlink.arrays import Array
 from heatlink.graph.rows import Rows
 from heatlink.lists.plan import Plan
-from heatlink.scoring.top import Queries
+from heatlink.lists.weighing import Reading, weighed
+from heatlink.scoring.formula import OWN
+from heatlink.scoring.top import NO_VALUES, Queries
 
 _NO_LINKS = np.zeros((1, 2), np.uint32)
 
 
 def of_users(plan: Plan, users: Sequence[str | None]) -> Queries:
     """A user who is unknown, or None, has no links."""
-    return _from_links(plan, np.concatenate([_NO_LINKS[:0], *(_span(plan, u) for u in users)]))
+    return of_user_keys(plan, np.array([_key(plan, user) for user in users], np.int64))
 
 
 def of_user_keys(plan: Plan, keys: Array) -> Queries:
-    return _from_links(plan, plan.state.graph.users.spans[keys])
+    """A key of -1 has no links."""
+    state, is_own = plan.state, plan.task.formulas.first.kind == OWN
+    users, kinds, keys = state.graph.users, state.kinds, keys.astype(np.int64, copy=False)
+    lists_own = is_own or plan.options.include_linked
+    if is_own or state.marks.weigh_in:
+        had, counted = 0 if lists_own else ~kinds.relisted, kinds.wanted_again if is_own else -1
+        return weighed(state, keys, Reading(kinds.weights, had, counted, is_own))
+    if len(keys) == 1:  # several times faster
+        spans = _NO_LINKS if (key := keys.item()) < 0 else users.spans[key : key + 1]
+    else:
+        spans = np.zeros((len(keys), 2), np.uint32)
+        spans[keys >= 0] = users.spans[keys[keys >= 0]]
+    links = Rows(spans, users.cells, users.seconds)
+    left_out = links._replace(spans=np.zeros_like(spans)) if lists_own else links
+    return Queries(links, left_out, NO_VALUES, keys)
 
 
-def of_one(plan: Plan, user: str | None, items: list[str] | None) -> Queries:
-    """From the basket of `items` if there is one; the user's links are then only left out."""
-    links = _links_at(plan, _span(plan, user))
-    if items is None:
-        return _queries(plan, links, links)
-    basket = plan.state.items.names.known(items)
-    return _queries(plan, Rows.single(basket), Rows.single(np.concatenate((basket, links.of(0)))))
+def of_one(
+    plan: Plan, user: str | None, items: list[str] | None, viewer: str | None = None
+) -> Queries:
+    """From the basket of `items` if there is one; the user's links are then only left out.
+
+    With no user, the blocks of a `viewer` still hold.
+    """
+    if user is None:
+        keys = np.array([_key(plan, viewer)])
+        left_out = plan.state.marks.blocked_by(keys.item())
+    elif items is None:
+        return of_users(plan, [user])
+    else:
+        own = of_users(plan, [user])
+        keys, left_out = own.users, own.left_out.of(0)
+    basket = plan.state.items.names.known(items or ())
+    if not plan.options.include_linked:
+        left_out = np.concatenate((basket, left_out))
+    return Queries(Rows.single(basket), Rows.single(left_out), NO_VALUES, keys)
 
 
-def _span(plan: Plan, user: str | None) -> Array:
+def of_item_keys(plan: Plan, keys: Array) -> Queries:
+    """Each item is a basket of its own."""
+    spans = np.column_stack((np.arange(len(keys)), np.ones_like(keys))).astype(np.uint32)
+    baskets = Rows(spans, keys.astype(np.uint32))
+    left_out = baskets._replace(spans=spans * 0) if plan.options.include_linked else baskets
+    return Queries(baskets, left_out, NO_VALUES, np.full(len(keys), -1))
+
+
+def _key(plan: Plan, user: str | None) -> int:
     key = None if user is None else plan.state.users.keys.get(user)
-    return _NO_LINKS if key is None else plan.state.graph.users.spans[key : key + 1]
-
-
-def _from_links(plan: Plan, spans: Array) -> Queries:
-    links = _links_at(plan, spans)
-    return _queries(plan, links, links)
-
-
-def _links_at(plan: Plan, spans: Array) -> Rows:
-    users = plan.state.graph.users
-    return Rows(spans, users.cells, users.seconds)
-
-
-def _queries(plan: Plan, sources: Rows, linked: Rows) -> Queries:
-    if plan.options.include_linked:
-        linked = linked._replace(spans=np.zeros_like(linked.spans))
-    return Queries(sources, linked)
+    return -1 if key is None else key

@@ -10,6 +10,7 @@ from heatlink.lists import sources
 from heatlink.lists.answers import answers
 from heatlink.lists.plan import Plan
 from heatlink.schemas.recommendations import Options
+from heatlink.store.ids import Details
 
 SIZE = 40  # enough for the recent links to be only some of them
 
@@ -17,7 +18,7 @@ SIZE = 40  # enough for the recent links to be only some of them
 def toy_dataset() -> tuple[State, Links]:
     """A dataset in which everybody has every item but the last link; and all those links."""
     links = Links.of(paired(*np.indices((SIZE, SIZE))).ravel(), np.zeros(SIZE * SIZE, np.int64))
-    catalogue = Catalogue.of(SIZE, {key: str(key) for key in range(SIZE)}, {})
+    catalogue = Catalogue.of(SIZE, {key: str(key) for key in range(SIZE)}, {0: Details("a toy")})
     return built([links[:-1]], len(links) - 1, SIZE, catalogue, NEW_SETTINGS), links
 
 
@@ -33,4 +34,6 @@ def compile_kernels() -> None:
     engine.settle(budget)
     plan = Plan.of(state, Options(explain=True))
     list(answers(plan, sources.of_one(plan, None, ["0"])))
+    list(answers(plan, sources.of_user_keys(plan, np.arange(2))))
+    plan = Plan.of(state, Options(algorithm="again", explore=1))
     list(answers(plan, sources.of_user_keys(plan, np.arange(2))))

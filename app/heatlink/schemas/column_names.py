@@ -10,6 +10,9 @@ def _names(stems: str, endings: str) -> set[str]:
 _USERS = "user customer client member visitor shopper buyer reviewer reader"
 _ITEMS = "item product movie book article song track film video game anime"
 
+RATINGS = _names("rating bookrating userrating", " s") | {"score", "stars", "overall"}
+COUNTS = {"quantity", "qty"}
+
 # For each role, sets of names from the most telling to the least.
 NAMES: dict[str, list[set[str]]] = {
     "user": [
@@ -22,9 +25,16 @@ NAMES: dict[str, list[set[str]]] = {
         | {"iid", "isbn", "stockcode", "sku", "asin"},
         _names(_ITEMS, " s") | {"lineitemsku", "variantsku", "isbn13", "ean", "upc", "objectid"},
     ],
-    "rating": [
-        _names("rating bookrating userrating", " s") | {"score", "stars"},
-        {"quantity", "qty"},
+    "rating": [RATINGS, COUNTS],
+    "weight": [
+        {"weight"},
+        RATINGS,
+        _names("hours hrs minutes", " played watched") | _names("playtime watchtime", " forever"),
+        {"plays", "playcount", "listens", "listencount"},
+    ],
+    "kind": [
+        {"kind"},
+        _names("event action interaction behavior behaviour feedback", " type name"),
     ],
     "timestamp": [
         {"lastat", "timestamp", "ts", "unixtime", "datetime"},

@@ -4,12 +4,26 @@ from datetime import datetime
 from typing import Annotated, Any, Self
 
 import orjson
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from heatlink.schemas.common import MAX_LIST, Id, Input, Output, Text, Time, Versioned
 from heatlink.schemas.scoring import Scored, Scoring
 
 MAX_ATTRIBUTES_BYTES = 16_384
+MAX_WEIGHT = 1e12
+KindName = Annotated[str, StringConstraints(pattern=r"^\w([\w .:-]{0,62}\w)?$")]
+
+
+class Kind(Input):
+    weight: float = Field(1, ge=0.001, le=1000)
+    """How much an item counts in the user's own list. An event with no kind counts 1."""
+    relist: bool = False
+    """Whether an item that a user has only by such kinds may still be listed for them."""
+
+
+class DeclaredKind(Output):
+    weight: float
+    relist: bool
 
 
 class Tuned(Output):
@@ -36,6 +50,7 @@ class Dataset(Output):
     """What a request for a user's list gets, if it has no scoring option."""
     similar_defaults: Scored
     """The same, for similar items and baskets."""
+    kinds: dict[str, DeclaredKind]
     auto_tune: bool
     recent_days: float
     tuning: Tuned | None
@@ -57,6 +72,8 @@ class DatasetPatch(Input):
     """Replaces the defaults, and turns `auto_tune` off."""
     similar_defaults: Scoring | None = None
     """Replaces the defaults of similar items and baskets, which no tuning changes. `{}` resets."""
+    kinds: Annotated[dict[KindName, Kind | None], Field(max_length=100)] | None = None
+    """Declares kinds of link. The others stay; null drops one that no link has."""
     auto_tune: bool | None = None
     recent_days: float | None = Field(None, gt=0, le=36_500)
 
@@ -75,6 +92,12 @@ class Pair(Input):
 class NewLink(Pair):
     timestamp: Time | None = None
     """Now, by default, and at most a day ahead. A time with no zone is UTC."""
+    kind: Annotated[str, StringConstraints(min_length=1, max_length=64)] | None = None
+    """One of the dataset's `kinds`, or `block` for "not interested" or "returned"."""
+    weight: float | None = Field(None, gt=0, le=MAX_WEIGHT)
+    """Such as hours, plays or stars: how much the item counts in this user's own list."""
+    via: Annotated[str, StringConstraints(max_length=6000)] | None = None
+    """The `list_id` of the list that led to it."""
 
 
 class NewLinks(Input):
@@ -115,6 +138,11 @@ class Link(Output):
     title: str | None
     first_at: datetime | None
     last_at: datetime | None
+    kind: str | None
+    """The weightiest that it has had."""
+    weight: float | None
+    count: int
+    """How many times it happened."""
 
 
 class LinkPage(Output):

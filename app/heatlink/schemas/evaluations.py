@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from heatlink.schemas.common import DatasetName, Output
-from heatlink.schemas.recommendations import Filters
+from heatlink.schemas.recommendations import Shaping
 from heatlink.schemas.scoring import AlgorithmName, Scored, Scoring
 
 PROBE_FRACTION = 0.1
@@ -18,7 +18,7 @@ else:
     Searched = Literal[AlgorithmName, "auto"]
 
 
-class SplitOptions(Filters):
+class SplitOptions(Shaping):
     """Held-out links to items that the filters rule out are not counted."""
 
     split: Split | None = None

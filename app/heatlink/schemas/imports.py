@@ -36,7 +36,13 @@ class ImportOptions(Input):
     item_column: Column | None = None
     rating_column: Column | None = None
     min_rating: float | None = None
-    """Keeps rows rated at least this. Ratings are read only with it."""
+    """Keeps rows rated at least this."""
+    block_below: float | None = None
+    """Rows rated under this become blocks."""
+    weight_column: Column | None = None
+    """By default a column of ratings, hours or plays. `none` reads no weights."""
+    kind_column: Column | None = None
+    """`none` reads no kinds."""
     timestamp_column: Column | None = None
     """`none` reads no times."""
     timestamp_format: Column | None = None
@@ -48,6 +54,8 @@ class ImportOptions(Input):
     category_separator: Column = "|"
     attribute_columns: ColumnList | None = None
     """Further columns, separated by commas, to store as the items' attributes."""
+    missing: Literal["keep", "hide"] | None = None
+    """`hide` hides the items that the file lacks, until a later file has them."""
     sheet: Column | None = None
     encoding: Encoding | None = None
     """Of a text file that is not in UTF-8, UTF-16 or Windows-1252, such as `cp1251`."""
@@ -70,8 +78,6 @@ class ImportOptions(Input):
 
     @model_validator(mode="after")
     def _options_fit_the_table(self) -> Self:
-        if self.rating_column and self.min_rating is None:
-            raise ValueError("rating_column has no effect without min_rating; set that too")
         for name in _FOREIGN[self.table]:
             if getattr(self, name) is not None:
                 raise ValueError(f"{name} does not apply when table is {self.table}")
@@ -79,9 +85,10 @@ class ImportOptions(Input):
 
 
 _FOREIGN = {
-    "links": ["title_column", "categories_column", "attribute_columns"],
+    "links": ["title_column", "categories_column", "attribute_columns", "missing"],
     "items": ["user_column", "min_rating", "timestamp_column", "timestamp_format", "timezone"],
 }
+_FOREIGN["items"] += ["rating_column", "block_below", "weight_column", "kind_column"]
 
 
 class ImportResult(Output):
@@ -89,6 +96,12 @@ class ImportResult(Output):
     added: int
     existing: int
     """Rows that repeat an earlier row, or what was already stored."""
+    updated: int = 0
+    """Those of the existing items whose fields changed."""
+    blocks: int = 0
+    """Rows that are blocks."""
+    hidden: int = 0
+    """Items that `missing=hide` has hidden."""
     skipped: dict[str, int]
     """Rows left out, by reason."""
     examples: dict[str, list[int]]

@@ -5,47 +5,92 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from heatlink.schemas.common import MAX_LIST, Fresh, Id, Input, Output, repeatable_fields
+from heatlink.schemas.common import (
+    MAX_LIST,
+    DatasetName,
+    Fresh,
+    Id,
+    Input,
+    Output,
+    repeatable_fields,
+)
+from heatlink.schemas.rules import (
+    OWN_FIELDS,
+    Boost,
+    BoostText,
+    Condition,
+    ConditionText,
+    Quota,
+    QuotaText,
+    Rules,
+)
 from heatlink.schemas.scoring import Scored, Scoring
 
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST, fail_fast=True)]
 MAX_BATCH_ITEMS = 100_000
+MAX_RULES = 50
+Categories = Annotated[list[Id], Field(max_length=100, fail_fast=True)]
 
 
-class Filters(Input):
-    """What may be listed. `lists.eligibility` has each filter's rule."""
+class Shaping(Input):
+    """What may be listed, and what is put forward. Evaluations take these too."""
 
     exclude: Ids = Field([])
     """Items to leave out."""
     only: Ids | None = None
     """The only items that may be listed."""
-    category: Annotated[list[Id], Field(max_length=100, fail_fast=True)] = Field([])
+    category: Categories = Field([])
     """An item must be in at least one of these."""
+    exclude_category: Categories = Field([])
+    """An item must be in none of these."""
     min_degree: int = Field(0, ge=0, le=10_000_000)
     """Leaves out items with fewer links."""
+    where: list[ConditionText] = Field([], max_length=MAX_RULES, fail_fast=True)
+    """Conditions that must all hold, such as `price<5` or `in_stock=true`."""
+    boost: list[BoostText] = Field([], max_length=MAX_RULES, fail_fast=True)
+    """Such as `brand=acme:1.5`: multiplies the score of the items that match."""
+    pin: list[Id] = Field([], max_length=1000, fail_fast=True)
+    """Items to put first."""
+    max_per: Annotated[list[QuotaText], Field(max_length=10, fail_fast=True)] | QuotaText = Field(
+        []
+    )
+    """Such as `brand:2`: the most items that may share a value of an attribute, or a category."""
+    explore: int = Field(0, ge=0, le=1000)
+    """How many places go to items with few or no links that resemble the sources."""
+    placement: DatasetName | None = None
+    """Saved options to start from."""
 
     @cached_property
-    def mask_key(self) -> tuple[Any, ...]:
-        """Equal for two sets of filters that differ only in `exclude`."""
-        values = (self.__dict__[name] for name in _MASKED)
-        return tuple([tuple(value) if type(value) is list else value for value in values])
+    def rules(self) -> Rules:
+        conditions = [*map(Condition.parse, self.where)]
+        conditions += [Condition.equal("category", name, True) for name in self.exclude_category]
+        choices: list[tuple[Condition, ...]] = [(condition,) for condition in conditions]
+        if self.category:
+            choices.append(tuple(Condition.equal("category", name) for name in self.category))
+        only = None if self.only is None else frozenset(self.only)
+        return Rules(tuple(choices), tuple(map(Boost.parse, self.boost)), only, self.min_degree)
+
+    @cached_property
+    def quotas(self) -> list[Quota]:
+        written = [self.max_per] if isinstance(self.max_per, str) else self.max_per
+        return [*map(Quota.parse, written)]
+
+    @cached_property
+    def attribute_needs(self) -> list[tuple[str, bool]]:
+        """Each attribute that is named, and whether it is ordered against text."""
+        conditions = [*map(Condition.parse, self.where), *(b.condition for b in self.rules.boosts)]
+        needs = [(c.field, c.comparison != "=" and c.number is None) for c in conditions]
+        needs += [(quota.field, False) for quota in self.quotas]
+        return [need for need in needs if need[0] not in OWN_FIELDS]
 
 
-_MASKED = [name for name in Filters.model_fields if name != "exclude"]
-
-
-class Listing(Filters, Fresh):
+class Listing(Shaping, Fresh):
     """Which part of a list is wanted, and how much is said of it."""
 
     limit: int = Field(10, ge=1, le=1000)
     offset: int = Field(0, ge=0, le=100_000)
     with_attributes: bool = False
     """Adds each item's categories and attributes."""
-
-
-class PopularOptions(Listing):
-    recent: bool = True
-    """Rank by recent links, then by degree. False ranks by degree alone."""
 
 
 class Options(Listing, Scoring):
@@ -55,6 +100,52 @@ class Options(Listing, Scoring):
     """Tops up a short list with related or popular items."""
     explain: bool = False
     """Adds the source items that contributed most."""
+
+    @property
+    def stands_alone(self) -> bool:
+        return self.placement is None
+
+    @cached_property
+    def kept(self) -> dict[Any, Any]:
+        """For what has been made of these options, which serve many requests."""
+        return {}
+
+
+class Viewer(Input):
+    user: Id | None = None
+    """Who will see the list. Their items are left out, and a placement gives their variant."""
+
+
+class PopularOptions(Listing, Viewer):
+    recent: bool = True
+    """Rank by recent links, then by degree. False ranks by degree alone."""
+
+    @cached_property
+    def options(self) -> Options:
+        given = self.model_dump(exclude={"user"}, exclude_unset=True)
+        return Options.model_validate(given | {"algorithm": "popular", "recent": self.recent})
+
+
+class SimilarOptions(Options, Viewer):
+    pass
+
+
+class TogetherOptions(SimilarOptions):
+    algorithm: Literal["together"] = "together"
+
+
+class AgainOptions(Options):
+    algorithm: Literal["again"] = "again"
+
+
+class ExportOptions(Options):
+    subject: Literal["users", "items"] = "users"
+    """Every user's list, or every item's similar items."""
+
+
+class AudienceOptions(Fresh):
+    limit: int = Field(10, ge=1, le=100_000)
+    offset: int = Field(0, ge=0, le=10_000_000)
 
 
 REPEATABLE = repeatable_fields(Options)
@@ -94,20 +185,26 @@ class Reason(Output):
 class Recommendation(Output):
     id: str
     score: float
-    """The formula's value, or 0 for an item that tops up a short list."""
-    source: Literal["diffusion", "related", "popular"]
+    """The formula's value, times any boosts, or 0 for an item that came in another way."""
+    source: Literal["diffusion", "own", "pinned", "related", "content", "popular"]
     title: str | None
     because: list[Reason] | None = None
     categories: list[str] | None = None
     attributes: dict[str, Any] | None = None
 
 
-class Recommendations(Scored):
+class Receipt(Output):
+    list_id: str | None = None
+    """Through a placement: send it as the `via` of a link that this list leads to."""
+    variant: str | None = None
+
+
+class Recommendations(Scored, Receipt):
     items: list[Recommendation]
     version: int
 
 
-class UserList(Output):
+class UserList(Receipt):
     user: str
     items: list[Recommendation]
 
@@ -117,7 +214,19 @@ class BatchResults(Scored):
     version: int
 
 
+class Prospect(Output):
+    id: str
+    score: float
+
+
+class Audience(Output):
+    users: list[Prospect]
+    version: int
+
+
 class ExportResult(Scored):
-    users: int
+    users: int | None = None
+    items: int | None = None
+    """How many got a list, whichever were the subject."""
     rows: int
     version: int

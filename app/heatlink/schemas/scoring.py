@@ -1,5 +1,6 @@
 """An algorithm with its parameters."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -63,7 +64,7 @@ class Scoring(_Given):
     @cached_property
     def given(self) -> dict[str, Any]:
         """The scoring options that are set, as the API spells them."""
-        values, names = self.__dict__, self.model_fields_set
+        values, names = self.__dict__, {"algorithm", *self.model_fields_set}
         return {_KEYS[n]: values[n] for n in names if n in _KEYS and values[n] is not None}
 
     @cached_property
@@ -72,20 +73,45 @@ class Scoring(_Given):
         algorithm = self.given.get("algorithm", "bhc")
         return {"algorithm": algorithm} | dict(ALGORITHMS[algorithm].defaults) | self.given
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether the algorithm is known from these options, without those that they add to."""
+        return True
+
     @model_validator(mode="after")
     def _parameters_fit_the_algorithm(self) -> Self:
-        scoring = self.resolved
-        algorithm = scoring["algorithm"]
-        for key in scoring.keys() - {
-            "algorithm",
-            *FOR_EVERY_ALGORITHM,
-            *ALGORITHMS[algorithm].defaults,
-        }:
-            takers = " or ".join(_takers(key))
-            raise ValueError(f"{algorithm} takes no {key}; drop it, or set algorithm to {takers}")
-        if scoring.get("second_order") and scoring.get("sharpness", 1) != 1:
-            raise ValueError("second_order needs a sharpness of 1; drop one of the two")
+        if self.stands_alone or "algorithm" in self.given:
+            _check_fit(self.resolved, self.given)
         return self
+
+
+def layered(
+    base: Mapping[str, Any], saved: Mapping[str, Any], given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The `base`, with single values replaced by `saved` ones and then by `given` ones.
+
+    An algorithm that either names starts from its own defaults. Saved parameters that it does not
+    take are dropped, since a tuning or a request may have changed it.
+    """
+    if named := given.get("algorithm") or saved.get("algorithm"):
+        base = {"algorithm": named, **ALGORITHMS[named].defaults}
+    taken = _parameters_of(base["algorithm"])
+    scoring = {**base, **{name: value for name, value in saved.items() if name in taken}, **given}
+    _check_fit(scoring, given)
+    return scoring
+
+
+def _parameters_of(algorithm: str) -> set[str]:
+    return {*FOR_EVERY_ALGORITHM, *ALGORITHMS[algorithm].defaults}
+
+
+def _check_fit(scoring: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    algorithm = scoring["algorithm"]
+    for key in given.keys() - {"algorithm", *_parameters_of(algorithm)}:
+        takers = " or ".join(_takers(key))
+        raise ValueError(f"{algorithm} takes no {key}; drop it, or set algorithm to {takers}")
+    if scoring.get("second_order") and scoring.get("sharpness", 1) != 1:
+        raise ValueError("second_order needs a sharpness of 1; drop one of the two")
 
 
 _KEYS = {name: field.alias or name for name, field in Scoring.model_fields.items()}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from heatlink.scoring.formula import BY_DEGREE, BY_RECENT, ORDERED, OVERLAP, Formula
+from heatlink.scoring.formula import BY_DEGREE, BY_RECENT, ORDERED, OVERLAP, OWN, Formula
 
 Parameters = Mapping[str, Any]
 """An `algorithm` and each of its parameters, as the API spells them."""
@@ -49,6 +49,7 @@ PARAMETERS = {
     "backward": Parameter("The weight of an item that came before the source.", 0, 1),
     "agreement": Parameter("Favours users who came to a source as this user did.", 0, 10),
     "evidence": Parameter("The higher, the more shared users an item needs.", 0, 1000),
+    "minutes": Parameter("How far apart in time two links of one visit may be.", 0.01, 525_600),
     "recent": Parameter("Rank by recent links first.", type=bool),
     "trend": Parameter("Above 0, favours items whose links are recent.", 0, 4),
     "recency": Parameter("Above 0, the user's latest links count for more.", 0, 4),
@@ -118,6 +119,18 @@ ALGORITHMS = {
         | {"latest_items": 10, "latest_users": 500, "evidence": 5.0},
         lambda p: _as_named(p, kind=OVERLAP),
         {"lambda": steps(0, 1, 0.05)},
+    ),
+    "together": Algorithm(
+        "Items linked in the same visit or order as the sources",
+        {"lambda": 0.3, "user_exponent": 0.25, "source_exponent": 0.5}
+        | {"latest_items": 10, "latest_users": 1000, "evidence": 5.0, "minutes": 30.0},
+        lambda p: _as_named(p, kind=OVERLAP),
+        {"lambda": steps(0, 1, 0.05)},
+    ),
+    "again": Algorithm(
+        "The user's own items, by how likely they are to want them again",
+        {"trend": 0.5, "recency": 0.1},
+        lambda p: Formula(item_exponent=-0.2, kind=OWN),
     ),
     "popular": Algorithm(
         "By degree, or by recent links",

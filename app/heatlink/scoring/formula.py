@@ -23,8 +23,9 @@ LOOK_BACK = 10
 WELL_KNOWN = 10
 """From an item with so many links, a single shared user is no evidence at all."""
 
-# Where an item's heat comes from. BY_DEGREE and BY_RECENT are the same for everybody.
-DIFFUSION, BY_DEGREE, BY_RECENT, ORDERED, OVERLAP = range(5)
+# Where an item's heat comes from. BY_DEGREE and BY_RECENT are the same for everybody, and
+# with OWN each source keeps its weight as its heat.
+DIFFUSION, BY_DEGREE, BY_RECENT, ORDERED, OVERLAP, OWN = range(6)
 
 
 class Formula(NamedTuple):
@@ -43,6 +44,7 @@ class Formula(NamedTuple):
     backward: float = 1.0
     agreement: float = 0.0
     evidence: float = 0.0
+    minutes: float = 0.0
 
     @property
     def walk(self) -> "Formula":

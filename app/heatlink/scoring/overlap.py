@@ -4,7 +4,8 @@
         heat[α] += w · v^-source_exponent · Σ_l k_l^-user_exponent · (n − u) / (n + evidence)
 
 u = min(k_β / WELL_KNOWN, 1). So one user alone can put nothing beside a well-known item, while a
-rare item, or any in a tiny dataset, still has neighbours.
+rare item, or any in a tiny dataset, still has neighbours. With `minutes`, a user shares only those
+items that they had within so long of the source.
 """
 
 from typing import Any
@@ -15,7 +16,7 @@ from heatlink.arrays import Array, kernel
 from heatlink.scoring.formula import WELL_KNOWN
 from heatlink.scoring.intrinsics import prefetch
 from heatlink.scoring.query import Query
-from heatlink.scoring.walk import degree_powers, degree_sum, row_of
+from heatlink.scoring.walk import degree_powers, degree_sum, row_of, seconds_of
 
 
 @kernel
@@ -24,6 +25,7 @@ def spread(query: Query, position: int, reached: Array, count: Any) -> Any:
     users, formula, scratch = query.users, query.formula, query.scratch
     source, visits = query.sources.items[position], int(np.int64(query.visits[position]))
     visited, tallies, heat = row_of(query.items, source)[-visits:], scratch.tallies, scratch.heat
+    visited_at = seconds_of(query.items, source)[-visits:]
     by_user = degree_powers(users, visited, -formula.user_exponent, scratch.powers[1])
     work, size = degree_sum(users, visited), len(query.items.spans)
     is_dense = work > size  # listing the items that it meets would not pay
@@ -31,11 +33,18 @@ def spread(query: Query, position: int, reached: Array, count: Any) -> Any:
     for visit, user in enumerate(visited):
         prefetch(users.cells, np.int64(users.spans[visited[min(visit + 4, visits - 1)], 0]))
         tally = complex(by_user[visit], 1)
+        items = row_of(users, user)
+        if formula.minutes:
+            seconds, at, reach = seconds_of(users, user), visited_at[visit], 60 * formula.minutes
+            items = items[np.searchsorted(seconds, at - reach) :]
+            items = items[
+                : len(items) - len(seconds) + np.searchsorted(seconds, at + reach, "right")
+            ]
         if is_dense:
-            for item in row_of(users, user):
+            for item in items:
                 tallies[item] += tally
         else:
-            for item in row_of(users, user):
+            for item in items:
                 met[met_count] = item
                 met_count += np.uint64(tallies[item].imag == 0)
                 tallies[item] += tally

@@ -30,9 +30,14 @@ class Eligible(NamedTuple):
 
     mask: Array
     stamp: int
-    """Equal stamps promise the same mask, degrees and recent counts."""
+    """Equal stamps promise the same degrees and recent counts, and the same mask and boosts but
+    for the items in `patched`."""
     excluded: Array
     """Items to leave out although the mask has them."""
+    boosts: Array = np.zeros(0, np.float32)
+    """By item, a factor for its score. With none, all are 1."""
+    patched: Array = NO_KEYS
+    """Under one stamp, this only ever gains items at its end."""
 
 
 class Biases(NamedTuple):
@@ -40,7 +45,8 @@ class Biases(NamedTuple):
 
     values: Array
     keys: Array
-    """What each row holds for: an `Eligible.stamp`, an item exponent and a trend."""
+    """What each row holds for: an `Eligible.stamp`, an item exponent, a trend, and how many of the
+    patched items it has seen."""
 
 
 class Scratch(NamedTuple):
@@ -93,7 +99,7 @@ def scratch_for(graph: Snapshot, formulas: int = 1) -> Scratch:
             marks=np.zeros(items),
             tallies=np.zeros(items, complex),
             grades=np.zeros(items, np.int16),
-            biases=Biases(np.zeros((formulas, items), np.int16), np.full((formulas, 3), np.nan)),
+            biases=Biases(np.zeros((formulas, items), np.int16), np.full((formulas, 4), np.nan)),
             powers=np.zeros((4, 4096)),
         )
     return held

@@ -83,12 +83,14 @@ def overlap(
     everybody: Histories, weights: Mapping[int, float], own: History, formula: Formula
 ) -> dict[int, float]:
     """Each item's heat when it is weighed by its evidence."""
-    heat = defaultdict[int, float](float)
+    heat, reach = defaultdict[int, float](float), 60 * formula.minutes or np.inf
     for source, visited in _visits(everybody, own, formula):
         unproven = min(sum(source in history for history in everybody.values()) / WELL_KNOWN, 1)
         for item in {item for history in visited for item in history}:
             shared = [
-                len(history) ** -formula.user_exponent for history in visited if item in history
+                len(history) ** -formula.user_exponent
+                for history in visited
+                if item in history and abs(history[item] - history[source]) <= reach
             ]
             amount = weights[source] * len(visited) ** -formula.source_exponent * sum(shared)
             heat[item] += amount * (len(shared) - unproven) / (len(shared) + formula.evidence)

@@ -1,8 +1,8 @@
 """Finding the best items without scoring them all.
 
 An item's grade is a rough log2 of an upper bound on its score, in fixed point: the grade of its
-heat, plus a bias that stands for its degree and its trend. Grades are cheap for a whole catalogue.
-Items are then scored from the highest grade down, until no other can enter the list.
+heat, plus a bias that stands for its degree, trend and boost. Grades are cheap for a whole
+catalogue. Items are then scored from the highest grade down, until no other can enter the list.
 """
 
 import heapq
@@ -22,6 +22,7 @@ GRADE_BITS = 6
 GRADE_UNIT = 1 << GRADE_BITS
 NO_GRADE, TOP_GRADE = -(1 << 15), 1 << 14
 LOG_ERROR = 0.087 + 1 / GRADE_UNIT
+BOOST_ROUNDING = math.ceil(LOG_ERROR * GRADE_UNIT)
 TINY = 1e-30  # any positive heat is graded as at least this, which a float32 can hold
 BLOCK = 64  # grades under one peak
 # Heat from weighted sources keeps 24 of its 53 bits. It rounds up from an odd point, and not from
@@ -67,15 +68,55 @@ def _write_biases(spans: Array, recent: Array, mask: Array, scaling: Scaling, ou
         out[item] = np.int16(np.int32(log)) if mask[item] != 0 else np.int16(NO_GRADE)
 
 
+@inlined
+def boost_of(boosts: Array, item: Any) -> float:
+    return float(boosts[item]) if len(boosts) else 1.0
+
+
+@kernel
+def _add_boosts(boosts: Array, biases: Array) -> None:
+    """Their logs are rounded up, so that a grade is no further below its score than before."""
+    for item in range(len(boosts)):
+        is_boosted = (boosts[item] != 1) & (biases[item] != NO_GRADE)
+        biases[item] += np.int16(_log2(boosts[item]) + BOOST_ROUNDING if is_boosted else 0)
+
+
+@kernel
+def _biases_at(query: Query, scaling: Scaling, nodes: Array) -> Array:
+    biases, eligible = np.empty(len(nodes), np.int16), query.eligible
+    recent = gather(query.recent, nodes) if scaling.trend != 0 else query.recent
+    spans = gather(query.items.spans.reshape(-1).view(np.int64), nodes)
+    _write_biases(spans, recent, gather(eligible.mask.view(np.uint8), nodes), scaling, biases)
+    if len(eligible.boosts):
+        _add_boosts(gather(eligible.boosts, nodes), biases)
+    return biases
+
+
+@uncounted
+def patches_seen(key: Array, query: Query, scaling: Scaling) -> int:
+    """How many of the patched items the biases under `key` have seen, or -1 if they are for
+    something else. The key then says that they are up to date."""
+    stamp, patches = query.eligible.stamp, len(query.eligible.patched)
+    is_same = (key[0], key[1], key[2]) == (stamp, scaling.item_exponent, scaling.trend)
+    seen = int(key[3]) if is_same and key[3] <= patches else -1
+    key[0], key[1], key[2], key[3] = stamp, scaling.item_exponent, scaling.trend, patches
+    return seen
+
+
 @kernel
 def biases_of(query: Query, scaling: Scaling, row: int) -> Array:
-    """Every item's bias, from that row of the scratch space if it is still there."""
-    kept, stamp = query.scratch.biases, query.eligible.stamp
-    key, biases = kept.keys[row], kept.values[row, : len(query.items.spans)]
-    if (key[0], key[1], key[2]) != (stamp, scaling.item_exponent, scaling.trend):
-        key[0], key[1], key[2] = stamp, scaling.item_exponent, scaling.trend
+    """Every item's bias, from that row of the scratch space as far as it is still there."""
+    kept, eligible = query.scratch.biases, query.eligible
+    biases = kept.values[row, : len(query.items.spans)]
+    seen = patches_seen(kept.keys[row], query, scaling)
+    if seen < 0:
         spans = query.items.spans.reshape(-1).view(np.int64)
-        _write_biases(spans, query.recent, query.eligible.mask.view(np.uint8), scaling, biases)
+        _write_biases(spans, query.recent, eligible.mask.view(np.uint8), scaling, biases)
+        _add_boosts(eligible.boosts, biases)
+    elif seen < len(eligible.patched):
+        items = eligible.patched[seen:]
+        for position, bias in enumerate(_biases_at(query, scaling, items)):
+            biases[items[position]] = bias
     return biases
 
 
@@ -183,14 +224,7 @@ def select(query: Query, reached: int, scaling: Scaling, row: int, best: Best) -
     if reached == EVERY_ITEM:
         grades = grade_each(heat, biases_of(query, scaling, row), scratch.grades)
     else:
-        biases, mask = (
-            np.empty(reached, np.int16),
-            gather(query.eligible.mask.view(np.uint8), nodes),
-        )
-        their_recent = gather(recent, nodes) if scaling.trend != 0 else recent
-        their_spans = gather(spans.reshape(-1).view(np.int64), nodes)
-        _write_biases(their_spans, their_recent, mask, scaling, biases)
-        grades = grade_each(gather(heat, nodes), biases, scratch.grades)
+        grades = grade_each(gather(heat, nodes), _biases_at(query, scaling, nodes), scratch.grades)
     (peaks, low), high, floor = first_band(grades, best, scaling), TOP_GRADE + 1, NO_GRADE + 1
     must_settle = query.is_weighted and is_plain(query.formula)
     while low < high:
@@ -201,7 +235,8 @@ def select(query: Query, reached: int, scaling: Scaling, row: int, best: Best) -
             own_heat, degree = heat[item], spans[item, 1]
             if must_settle:
                 own_heat = settled(query, item, own_heat, own_heat, degree)
-            score = own_heat * factor_of(degree, recent[item], scaling)
+            factor = factor_of(degree, recent[item], scaling)
+            score = own_heat * (factor * boost_of(query.eligible.boosts, item))
             if score >= best[0][0]:
                 floor = offer(best, item, score, scaling)
         low, high = floor, low

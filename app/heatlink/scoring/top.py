@@ -25,7 +25,7 @@ from heatlink.scoring.selection import Scaling
 from heatlink.scoring.walk import EVERY_ITEM, OVER_BUDGET
 
 NO_ITEM = -1
-NO_VALUES = np.zeros(0)
+NO_VALUES, NOBODY = np.zeros(0), np.full(1, -1)
 
 
 class OverBudget(Exception):
@@ -57,6 +57,13 @@ class Queries(NamedTuple):
     left_out: Rows
     weights: Array = NO_VALUES
     """One for each of `sources.cells`; with none, all are 1."""
+    users: Array = NOBODY
+    """Whose list each is, by key, or -1."""
+
+    def only(self, row: int) -> Queries:
+        one = slice(row, row + 1)
+        sources, left_out = (rows._replace(spans=rows.spans[one]) for rows in self[:2])
+        return Queries(sources, left_out, self.weights, self.users[one])
 
 
 class Formulas(NamedTuple):
@@ -89,8 +96,8 @@ class Lists(NamedTuple):
     any_short: bool
     heated: Any = None
     """Where the heat was asked for: the items that have some."""
-    related_until: int = 0
-    """In a basket's list, the items of score 0 before this place are related, and not popular."""
+    origins: Any = None
+    """Shaped like `items`, if some item with no score is not merely popular."""
 
 
 class Inputs(NamedTuple):
@@ -133,15 +140,17 @@ def query_at(inputs: Inputs, queries: Queries, row: int, task: Task) -> Query:
         items, seconds = items[skipped:], seconds[skipped:]
     weights = walk.degree_powers(inputs.items, items, -exponent, powers[0])
     start = np.int64(queries.sources.spans[row, 0]) + skipped
+    is_weighted = exponent != 0 or formula.recency != 0
     for position in range(len(items) if len(queries.weights) else 0):
         weights[position] *= queries.weights[start + position]
+        is_weighted |= queries.weights[start + position] != 1
     if formula.recency != 0:
         recency.weigh(weights, seconds, formula.recency, powers[3])
-    is_weighted = exponent != 0 or formula.recency != 0 or len(queries.weights) > 0
     excluded = walk.row_of(queries.left_out, row)
     if len(task.eligible.excluded):
         excluded = np.concatenate((excluded, task.eligible.excluded))
-    eligible = Eligible(task.eligible.mask, task.eligible.stamp, excluded)
+    mask, stamp, _, boosts, patched = task.eligible
+    eligible = Eligible(mask, stamp, excluded, boosts, patched)
     users, recent, sources = inputs.users, inputs.recent, Sources(items, weights)
     return Query(
         users, inputs.items, recent, sources, is_weighted, formula, eligible, inputs.scratch, visits

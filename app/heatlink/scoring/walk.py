@@ -13,7 +13,7 @@ from numba.extending import register_jitable
 
 from heatlink.arrays import Array, inlined, kernel, uncounted
 from heatlink.graph.rows import Rows
-from heatlink.scoring.formula import BY_RECENT, DIFFUSION, ORDERED, OVERLAP, Formula
+from heatlink.scoring.formula import BY_RECENT, DIFFUSION, ORDERED, OVERLAP, OWN, Formula
 from heatlink.scoring.intrinsics import prefetch
 from heatlink.scoring.query import Query, Scratch, Sources
 
@@ -190,6 +190,10 @@ def _one_pass(query: Query, sources: Sources, is_dense: bool, budget: int) -> in
 def conduct(query: Query, sources: Sources, budget: int) -> int:
     """Spread heat from `sources`, visiting at most `budget` links. Returns what `_spread` does."""
     formula, heat, size = query.formula, query.scratch.heat, len(query.items.spans)
+    if formula.kind == OWN:
+        for position, item in enumerate(sources.items):
+            heat[item], query.scratch.reached_items[position] = sources.weights[position], item
+        return len(sources.items)
     if formula.kind != DIFFUSION:
         return _popularity(query, budget)
     if not is_plain(formula):

@@ -6,11 +6,11 @@ from typing import Any
 import orjson
 
 from heatlink.arrays import Array
-from heatlink.graph.links import Links
+from heatlink.graph.links import TRAITS, Links
 from heatlink.times import NO_TIME
 
-FIELDS = ("first_at", "last_at")
-"""A link's columns besides its keys, named alike in the table and in `Links`."""
+TIMES = ("first_at", "last_at")
+"""These and a link's traits are named alike in the table and in `Links`."""
 PAIR = "(CAST(user_key AS bigint) << 32) | item_key"
 
 
@@ -18,8 +18,8 @@ def as_links(pairs: Array, fields: Sequence[str], columns: Iterable[Array]) -> L
     return Links.of(pairs, **dict(zip(fields, columns, strict=True)))
 
 
-def or_no_time(columns: Sequence[str]) -> list[str]:
-    return [f"coalesce({column}, {NO_TIME})" for column in columns]
+def without_nulls(columns: Sequence[str]) -> list[str]:
+    return [f"coalesce({column}, {TRAITS.get(column, NO_TIME)})" for column in columns]
 
 
 def as_json(values: Sequence[Any] | dict[int, str]) -> str:

@@ -15,8 +15,8 @@ import orjson
 from heatlink.arrays import Array
 from heatlink.graph.links import NO_LINKS, Links
 
-LINK_FIELDS = ("pairs", "last_at")
-"""All that a dataset in memory knows of a link."""
+KEPT_TRAITS = ("kinds", "weight", "count")
+"""With its pair and its last time, all that a dataset in memory knows of a link."""
 
 
 class Change(NamedTuple):
@@ -32,11 +32,21 @@ class Change(NamedTuple):
     items: Array = NO_LINKS.pairs
     """Keys whose row in `items` was made, changed or deleted."""
 
+    def of_the_graph(self) -> Change:
+        """Without blocks. A link that becomes one is removed, and only a deletion ends one."""
+        if not any("kinds" in links.traits for links in (self.removed, self.added, self.replacing)):
+            return self
+        is_block = self.replacing.are_blocks
+        removed = Links.joined([self.removed, self.replaced[is_block]]).conducting
+        stay = self.replaced[~is_block], self.replacing[~is_block]
+        return Change(removed, self.added.conducting, *stay, self.users, self.items)
+
     def encoded(self) -> bytes:
         arrays: dict[str, Array] = {}
         for name, value in self._asdict().items():
             if len(value) and isinstance(value, Links):
-                arrays |= {f"{name}.{field}": getattr(value, field) for field in LINK_FIELDS}
+                kept = ["pairs", "last_at", *(t for t in KEPT_TRAITS if t in value.traits)]
+                arrays |= {f"{name}.{field}": value.column(field) for field in kept}
             elif len(value):
                 arrays[name] = value
         head = orjson.dumps({name: len(array) for name, array in arrays.items()})

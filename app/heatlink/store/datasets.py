@@ -4,15 +4,34 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, tuple_, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Table,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    tuple_,
+    update,
+)
 
 from heatlink import times
 from heatlink.errors import NotFound
 from heatlink.store.database import Database
-from heatlink.store.tables import changes, datasets, items, jobs, links, users
+from heatlink.store.tables import changes, datasets, events, items, jobs, links, tallies, users
 
 DatasetRow = Row[*tuple[Any, ...]]
-PURGE_STEPS = {links: 20_000, users: 5000, items: 5000, changes: 20}
+PURGE_STEPS = {
+    links: 20_000,
+    events: 20_000,
+    tallies: 20_000,
+    users: 5000,
+    items: 5000,
+    changes: 20,
+}
 
 _LIVING = select(datasets).where(~datasets.c.deleted)
 _ONE = _LIVING.where(datasets.c.key == bindparam("dataset"))
@@ -46,6 +65,7 @@ def create(db: Database, name: str, settings: dict[str, Any], only_ever_once: bo
         if any(only_ever_once or not row.deleted for row in former):
             return False
         version = max((row.version + 1 for row in former), default=0)
+        settings = settings | {"secret": secrets.token_hex(16)}
         new = {"id": secrets.token_hex(16), "name": name, "version": version, "settings": settings}
         empty = {"deleted": False, "purged": False, "user_keys": 0, "item_keys": 0, "link_count": 0}
         conn.execute(insert(datasets).values(changed_at=times.now(), **new, **empty))
@@ -71,12 +91,15 @@ def purge(db: Database) -> bool:
         return False
     with db.writing() as conn:
         for table, step in PURGE_STEPS.items():
-            own, order = table.c.dataset == key, list(table.primary_key)
-            edge = conn.execute(
-                select(*order).where(own).order_by(*order).offset(step).limit(1)
-            ).first()
-            leading = [tuple_(*order[1:]) < tuple(edge)[1:]] if edge else []
-            if conn.execute(delete(table).where(own, *leading)).rowcount:
+            if delete_some(conn, table, table.c.dataset == key, step):
                 return True
         conn.execute(update(datasets).where(datasets.c.key == key).values(purged=True))
     return True
+
+
+def delete_some(conn: Connection, table: Table, own: ColumnElement[bool], most: int) -> bool:
+    """Delete the first of some rows of one dataset. False if there were none."""
+    order = list(table.primary_key)
+    edge = conn.execute(select(*order).where(own).order_by(*order).offset(most).limit(1)).first()
+    leading = [tuple_(*order[1:]) < tuple(edge)[1:]] if edge else []
+    return conn.execute(delete(table).where(own, *leading)).rowcount > 0

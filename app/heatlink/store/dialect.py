@@ -94,7 +94,9 @@ class Dialect(ABC):
         """Insert users or items by key."""
 
     @abstractmethod
-    def find_links(self, conn: Connection, dataset: int, pairs: Array) -> Links:
+    def find_links(
+        self, conn: Connection, dataset: int, pairs: Array, fields: Sequence[str]
+    ) -> Links:
         """Those of `pairs` that exist."""
 
     @abstractmethod
@@ -104,8 +106,14 @@ class Dialect(ABC):
         """Every link of `users`, in no certain order. Only `fields` are read."""
 
     @abstractmethod
-    def insert_links(self, conn: Connection, dataset: int, columns: dict[str, Array]) -> None:
-        """`columns` go by their names in the table."""
+    def insert_numbers(
+        self, conn: Connection, table: Table, dataset: int, columns: dict[str, Array]
+    ) -> None:
+        """`columns` go by their names in the table, and have its integers' widths."""
+
+    @abstractmethod
+    def numbers_in(self, parameter: str) -> str:
+        """SQL for the rows of a parameter that is a JSON object of integers: `key` and `value`."""
 
     @abstractmethod
     def delete_links(self, conn: Connection, dataset: int, links: Links) -> None: ...

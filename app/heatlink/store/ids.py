@@ -35,9 +35,18 @@ class Details(NamedTuple):
     categories: Sequence[str] | None = None
     hidden: bool | None = None
     attributes: dict[str, Any] | None = None
+    missing: bool | None = None
+    """Whether it is hidden only because an import with `missing=hide` lacked it."""
 
     def updated(self, fields: Mapping[str, Any]) -> "Details":
-        """Fields are replaced, but attributes merge key by key. None clears a field or a key."""
+        """Fields are replaced, but attributes merge key by key. None clears a field or a key.
+
+        An item that is no longer `missing` is shown again.
+        """
+        if "hidden" in fields:
+            fields = {"missing": None, **fields}
+        elif self.missing and fields.get("missing") is False:
+            fields = {"hidden": None, **fields}
         if (changes := fields.get("attributes")) is not None:
             merged = (self.attributes or {}) | changes
             kept = {
@@ -131,6 +140,7 @@ def _page_query(table: Table, details: bool, is_range: bool) -> Executable:
 
 class Described(NamedTuple):
     added: int
+    updated: int
     oversized: list[str]
     """Items that were left as they are, since their attributes would outgrow the limit."""
 
@@ -154,7 +164,7 @@ def describe_items(edit: Edit, updates: Sequence[tuple[str, Mapping[str, Any]]])
     }
     write_details(edit.conn, edit.dataset, changed)
     edit.record_keys("items", list(changed))
-    return Described(edit.item_keys - first_new, oversized)
+    return Described(edit.item_keys - first_new, sum(key < first_new for key in changed), oversized)
 
 
 def visible_items(edit: Edit, ids: Iterable[str]) -> set[str]:

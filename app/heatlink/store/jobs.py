@@ -217,3 +217,8 @@ def forget(db: Database, worker: str) -> None:
     with db.writing() as conn:
         release(conn, crashed=False, worker=worker)
         conn.execute(delete(workers).where(workers.c.id == worker))
+
+
+def is_importing(conn: Connection, dataset: int) -> bool:
+    query = select(jobs.c.id).where(IS_UNFINISHED_IMPORT, jobs.c.dataset == dataset)
+    return conn.execute(query.limit(1)).first() is not None

@@ -26,6 +26,8 @@ Kind = Literal[
     "old_links_deleted",  # of nothing; the detail is the time before which they went
 ]
 
+CREATED = "created"  # in place of a field's path
+
 _LAST_POSITION = select(func.max(overrides.c.position)).where(overrides.c.job == jobs.c.id)
 _IMPORTS = select(jobs.c.id, func.coalesce(_LAST_POSITION.scalar_subquery(), 0)).where(
     IS_UNFINISHED_IMPORT, jobs.c.dataset == bindparam("dataset")
@@ -109,6 +111,11 @@ class Overrides:
 
     def is_item_deleted(self, item: str) -> bool:
         return bool(self._deleted_items) and _digest(self._job, item) in self._deleted_items
+
+    def may_hide(self, item: str) -> bool:
+        """False for an item that has since been created, or been shown or hidden by hand."""
+        paths = self._updated_fields and self._updated_fields.get(_digest(self._job, item))
+        return not paths or paths.isdisjoint({CREATED, "hidden"})
 
     def fields_not_set_since(self, item: str, fields: dict[str, Any]) -> dict[str, Any]:
         if not (

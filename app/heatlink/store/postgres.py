@@ -15,7 +15,7 @@ from heatlink.arrays import Array
 from heatlink.errors import Invalid
 from heatlink.graph.links import Links
 from heatlink.store import relocation
-from heatlink.store.bulk import FIELDS, PAIR, as_json, as_links, or_no_time
+from heatlink.store.bulk import PAIR, as_json, as_links, without_nulls
 from heatlink.store.dialect import Dialect, engine_options
 
 SCHEMA = "heatlink"
@@ -189,14 +189,16 @@ class Postgres(Dialect):
     )
 
     def _packed(self, conn: Connection, fields: Sequence[str], source: str, *values: Any) -> Links:
-        row = " || ".join(f"int8send({column})" for column in [PAIR, *or_no_time(fields)])
+        row = " || ".join(f"int8send({column})" for column in [PAIR, *without_nulls(fields)])
         data = conn.exec_driver_sql(f"SELECT string_agg({row}, '') FROM {source}", values).scalar()
         rows = np.frombuffer(data or b"", ">i8").reshape(-1, len(fields) + 1)
         pairs, *columns = rows.T.astype(np.int64, order="C")
         return as_links(pairs, fields, columns)
 
-    def find_links(self, conn: Connection, dataset: int, pairs: Array) -> Links:
-        return self._packed(conn, FIELDS, self._MATCHES, _array(pairs), dataset)
+    def find_links(
+        self, conn: Connection, dataset: int, pairs: Array, fields: Sequence[str]
+    ) -> Links:
+        return self._packed(conn, fields, self._MATCHES, _array(pairs), dataset)
 
     def scan_links(
         self, conn: Connection, dataset: int, users: range, fields: Sequence[str]
@@ -204,7 +206,9 @@ class Postgres(Dialect):
         source = "links WHERE dataset = %s AND user_key >= %s AND user_key < %s"
         return self._packed(conn, fields, source, dataset, users.start, users.stop)
 
-    def insert_links(self, conn: Connection, dataset: int, columns: dict[str, Array]) -> None:
+    def insert_numbers(
+        self, conn: Connection, table: Table, dataset: int, columns: dict[str, Array]
+    ) -> None:
         # COPY's binary form: a field count, then each field's length and big-endian value.
         values = [np.array(dataset, np.int32), *columns.values()]
         fields = [part for value in values for part in (">i4", f">i{value.itemsize}")]
@@ -212,10 +216,13 @@ class Postgres(Dialect):
         records["f0"] = len(values)
         for position, value in enumerate(values):
             records[f"f{2 * position + 1}"], records[f"f{2 * position + 2}"] = value.itemsize, value
-        sql = f"COPY links (dataset, {', '.join(columns)}) FROM STDIN (FORMAT binary)"
+        sql = f"COPY {table.name} (dataset, {', '.join(columns)}) FROM STDIN (FORMAT binary)"
         cursor: Any = conn.connection.cursor()
         with cursor, cursor.copy(sql) as copy:
             copy.write(b"PGCOPY\n\xff\r\n\0" + bytes(8) + records.tobytes() + b"\xff\xff")
+
+    def numbers_in(self, parameter: str) -> str:
+        return f"json_each_text(CAST(:{parameter} AS json))"
 
     def delete_links(self, conn: Connection, dataset: int, links: Links) -> None:
         sql = f"DELETE FROM links WHERE ctid = ANY(ARRAY(SELECT found.ctid FROM {self._MATCHES}))"

@@ -16,7 +16,7 @@ from sqlalchemy import URL, Connection, Table, create_engine, event
 from heatlink.arrays import Array
 from heatlink.graph.links import Links, paired
 from heatlink.settings import sqlite_url
-from heatlink.store.bulk import FIELDS, PAIR, as_json, as_links, or_no_time
+from heatlink.store.bulk import PAIR, as_json, as_links, without_nulls
 from heatlink.store.dialect import Dialect, engine_options
 
 
@@ -135,14 +135,16 @@ class Sqlite(Dialect):
         )
         conn.exec_driver_sql(sql, (dataset, as_json(ids)))
 
-    def find_links(self, conn: Connection, dataset: int, pairs: Array) -> Links:
+    def find_links(
+        self, conn: Connection, dataset: int, pairs: Array, fields: Sequence[str]
+    ) -> Links:
         sql = (
-            f"SELECT {_joined([PAIR, *or_no_time(FIELDS)])} FROM json_each(?) "
+            f"SELECT {_joined([PAIR, *without_nulls(fields)])} FROM json_each(?) "
             "CROSS JOIN links ON dataset = ? AND user_key = value >> 32 "
             "AND item_key = value & 4294967295"
         )
         found, *columns = _columns(conn, sql, as_json(pairs.tolist()), dataset)
-        return as_links(found, FIELDS, columns)
+        return as_links(found, fields, columns)
 
     def scan_links(
         self, conn: Connection, dataset: int, users: range, fields: Sequence[str]
@@ -151,21 +153,26 @@ class Sqlite(Dialect):
         names = ["user_key", "degree", "items", *fields]
         sql = (
             f"WITH by_user ({', '.join(names)}) AS (SELECT user_key, count(*), "
-            f"{_joined(['item_key', *or_no_time(fields)])} FROM links "
+            f"{_joined(['item_key', *without_nulls(fields)])} FROM links "
             "WHERE dataset = ? AND user_key >= ? AND user_key < ? GROUP BY user_key) "
             f"SELECT {_joined(names)} FROM by_user"
         )
         keys, degrees, items, *columns = _columns(conn, sql, dataset, users.start, users.stop)
         return as_links(paired(np.repeat(keys, degrees), items), fields, columns)
 
-    def insert_links(self, conn: Connection, dataset: int, columns: dict[str, Array]) -> None:
+    def insert_numbers(
+        self, conn: Connection, table: Table, dataset: int, columns: dict[str, Array]
+    ) -> None:
         rows, one = np.column_stack([*columns.values()]), f"({dataset:d}{', ?' * len(columns)})"
-        insert = f"INSERT INTO links (dataset, {', '.join(columns)}) VALUES "
+        insert = f"INSERT INTO {table.name} (dataset, {', '.join(columns)}) VALUES "
         whole = len(rows) - len(rows) % self.ROWS_PER_INSERT
         for part, size in ((rows[:whole], self.ROWS_PER_INSERT), (rows[whole:], 1)):
             if len(part):
                 values = list(map(tuple, part.reshape(-1, size * len(columns)).tolist()))
                 conn.exec_driver_sql(insert + ", ".join([one] * size), values)
+
+    def numbers_in(self, parameter: str) -> str:
+        return f"json_each(:{parameter})"
 
     def delete_links(self, conn: Connection, dataset: int, links: Links) -> None:
         sql = f"DELETE FROM links WHERE dataset = {dataset:d} AND user_key = ? AND item_key = ?"

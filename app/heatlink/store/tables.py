@@ -69,6 +69,7 @@ items = Table(
     Column("categories", Json),
     Column("hidden", Boolean),
     Column("attributes", Json),
+    Column("missing", Boolean),
     Index("items_by_id", "id", "dataset", unique=True),
     sqlite_with_rowid=False,
 )
@@ -82,7 +83,45 @@ links = Table(
     Column("item_key", Integer, primary_key=True),
     Column("first_at", BigInteger),
     Column("last_at", BigInteger),
+    # See `graph.links.TRAITS`. A dataset's setting `link_traits` names those that it has used.
+    Column("kinds", BigInteger),
+    Column("weight", BigInteger),
+    Column("weight_lag", BigInteger),
+    Column("count", BigInteger),
     sqlite_with_rowid=False,
+)
+
+# When a link happened, between its first and its last time. `pair` is `graph.links.paired`.
+events = Table(
+    "events",
+    metadata,
+    Column("dataset", Integer, primary_key=True),
+    Column("pair", BigInteger, primary_key=True),
+    Column("at", BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# What placements have served, and what came of it; `store.tallies` describes the rows.
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("dataset", Integer, primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("run", Integer, primary_key=True),
+    Column("person", BigInteger, primary_key=True),
+    Column("conversion", BigInteger, primary_key=True),
+    Column("variant", Integer, nullable=False),
+    Column("lists", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Users erased in the last minutes, of whom other processes may still hold counts.
+erased = Table(
+    "erased",
+    metadata,
+    Column("dataset", Integer, primary_key=True),
+    Column("person", BigInteger, primary_key=True),
+    Column("at", BigInteger, primary_key=True),
 )
 
 # The change log. `store.change` has the form of an entry.

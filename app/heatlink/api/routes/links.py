@@ -1,10 +1,13 @@
 """Links, and the users who have them."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import Query
+from sqlalchemy import Connection
 
 from heatlink import times
 from heatlink.api.access import Role
@@ -12,7 +15,10 @@ from heatlink.api.call import Call
 from heatlink.api.direct import new_direct_router
 from heatlink.api.routing import ItemId, Name, UserId, new_router, open_to
 from heatlink.datasets import browse, edits
+from heatlink.datasets.live import LiveDataset
 from heatlink.errors import Forbidden, Invalid
+from heatlink.graph.kinds import BLOCK, PLAIN, Kinds
+from heatlink.graph.links import WEIGHT_UNIT
 from heatlink.schemas.common import KeyPaging, Search, Versioned
 from heatlink.schemas.datasets import (
     Added,
@@ -23,11 +29,12 @@ from heatlink.schemas.datasets import (
     Removed,
     UserPage,
 )
-from heatlink.store import links
+from heatlink.store import datasets, links
 
 router, adding = new_router("Links"), new_direct_router("Links")
 
 CLOCK_SKEW = 300 * times.SECOND
+CONVERSIONS_PER_TURN = 100  # of the event loop
 
 
 @adding.post("/links", response_model=Added)
@@ -37,11 +44,17 @@ async def add_links(call: Call, dataset: Name, body: NewLinks) -> Any:
     live = await call.dataset(dataset, *{link.user for link in body.links})
     now = times.now()
     rows = [
-        (link.user, link.item, times.to_micros(link.timestamp) if link.timestamp else now)
+        edits.Event(
+            link.user,
+            link.item,
+            times.to_micros(link.timestamp) if link.timestamp else now,
+            link.kind,
+            link.weight,
+        )
         for link in body.links
     ]
     is_token = call.caller.role is Role.USER
-    for position, (_, _, at) in enumerate(rows):
+    for position, (_, _, at, *_) in enumerate(rows):
         if is_token and at > now + CLOCK_SKEW:
             raise Forbidden("A user token cannot add a link with a timestamp in the future.")
         if at > now + times.MAX_AHEAD:
@@ -52,6 +65,12 @@ async def add_links(call: Call, dataset: Name, body: NewLinks) -> Any:
     call.allowances.charge_links(call.caller, len(rows))
     request = edits.VisibleOnly(rows) if is_token else rows
     added, version = await call.service.writer.add_links(live, request)
+    for position, link in enumerate(body.links, 1):
+        if link.via and link.kind != "block":
+            state = await call.service.state(live)
+            call.service.counter.convert(state, link.via, link.user, link.item)
+            if position % CONVERSIONS_PER_TURN == 0:
+                await asyncio.sleep(0)
     return {"added": added, "existing": len(rows) - added, "version": version}
 
 
@@ -89,16 +108,30 @@ async def list_links(
     live = await call.dataset(dataset, user)
     if paging.min_version:
         await call.service.state(live, paging.min_version)
-    rows = await call.service.read(
-        lambda conn: links.page_of_user(conn, live.key, user, paging.after, paging.limit + 1)
+    return await _page(
+        call,
+        live,
+        paging,
+        lambda conn: links.page_of_user(conn, live.key, user, paging.after, paging.limit + 1),
     )
-    is_token = call.caller.role is Role.USER
-    page = [
-        {"user": user, "item": item, "title": None if hidden and is_token else title}
-        | {"first_at": times.from_micros(first), "last_at": times.from_micros(last)}
-        for _, item, title, hidden, first, last in rows[: paging.limit]
-    ]
-    return {"links": page, "next": str(rows[-2][0]) if len(rows) > len(page) else None}
+
+
+@router.get("/items/{item:id}/links", response_model=LinkPage)
+async def list_item_links(
+    call: Call, dataset: Name, item: ItemId, paging: Annotated[KeyPaging, Query()]
+) -> Any:
+    """An item's links, in the order in which the users became known."""
+    state = await call.service.state(live := await call.dataset(dataset), paging.min_version)
+    key = state.items.names.keys.get(item)
+
+    def read(conn: Connection) -> Sequence[Any]:
+        if key is None:
+            return []
+        holders = np.append(state.graph.items.of(key), state.marks.users_with(key, BLOCK))
+        wanted = np.sort(holders[holders > paging.after])
+        return links.page_of_item(conn, live.key, key, wanted, paging.limit + 1)
+
+    return await _page(call, live, paging, read)
 
 
 @router.get("/users", response_model=UserPage)
@@ -132,3 +165,20 @@ async def _delete(call: Call, name: str, pairs: Sequence[tuple[str, str]]) -> An
     call.allowances.charge_links(call.caller, len(pairs))
     removed, version = await call.service.writer.run(live, lambda e: edits.delete_links(e, pairs))
     return {"removed": removed, "version": version}
+
+
+async def _page(
+    call: Call, live: LiveDataset, paging: KeyPaging, read: Callable[[Connection], Sequence[Any]]
+) -> Any:
+    """`read` gives one row more than the page holds, if there is one."""
+    row, rows = await call.service.read(lambda conn: (datasets.get(conn, live.key), read(conn)))
+    kinds, is_token = Kinds(row.settings["kinds"]), call.caller.role is Role.USER
+    page = [
+        {"user": user, "item": item, "title": None if hidden and is_token else title}
+        | {"first_at": times.from_micros(first), "last_at": times.from_micros(last)}
+        | {"kind": kinds.kind_of(mask or PLAIN), "count": count or 1}
+        | {"weight": weight / WEIGHT_UNIT if weight else None}
+        for _, user, item, title, hidden, first, last, mask, weight, _, count in rows
+    ]
+    cursor = str(rows[-2][0]) if len(rows) > paging.limit else None
+    return {"links": page[: paging.limit], "next": cursor}

@@ -12,19 +12,26 @@ from heatlink.api.call import Call
 from heatlink.api.direct import new_direct_router
 from heatlink.api.files import chunked_response
 from heatlink.api.routing import ItemId, Name, UserId, new_router, open_to
+from heatlink.datasets.counter import ListCounter
 from heatlink.datasets.service import run_query
 from heatlink.datasets.state import State
 from heatlink.errors import TooLarge
 from heatlink.lists import pipeline, sources
-from heatlink.lists.answers import answers
-from heatlink.lists.plan import Plan
+from heatlink.lists.answers import described
+from heatlink.lists.audience import audience
+from heatlink.lists.serving import Serving
 from heatlink.schemas.recommendations import (
+    AgainOptions,
+    Audience,
+    AudienceOptions,
     Basket,
     Batch,
     BatchResults,
     Options,
     PopularOptions,
     Recommendations,
+    SimilarOptions,
+    TogetherOptions,
 )
 from heatlink.schemas.scoring import Algorithms
 from heatlink.scoring.algorithms import ALGORITHMS
@@ -57,19 +64,19 @@ async def recommend_batch(call: Call, dataset: Name, batch: Batch) -> Response:
 
     def work(state: State, budget: int) -> Response:
         """Encoded user by user, since the encoder holds the GIL."""
-        plan, body = Plan.of(state, batch), io.BytesIO()
-        body.write(orjson.dumps({**plan.stated, "results": []}).removesuffix(b"]}"))
-        for block in pipeline.blocks(plan, len(batch.users)):
+        serving, body, counted = Serving(state, batch), io.BytesIO(), ListCounter()
+        body.write(orjson.dumps({**serving.plan().stated, "results": []}).removesuffix(b"]}"))
+        for block in pipeline.blocks(serving.plan(), len(batch.users)):
             users = [] if call.has_hung_up() else batch.users[block]
-            lists = answers(plan, sources.of_users(plan, users))
-            for position, (user, items) in enumerate(zip(users, lists, strict=True), block.start):
-                body.write(b"," * (position > 0) + orjson.dumps({"user": user, "items": items}))
+            for position, result in enumerate(_results(serving, users, counted), block.start):
+                body.write(b"," * (position > 0) + orjson.dumps(result))
                 if body.tell() > MAX_BATCH_BYTES:
                     raise TooLarge(
                         f"The answer would be over {MAX_BATCH_BYTES >> 20} MB. Split the batch, "
                         "lower the limit, or drop with_attributes."
                     )
         body.write(b"]}")
+        call.service.counter.absorb(counted)
         return chunked_response(body, "json", {})
 
     await call.service.state(live := await call.dataset(dataset), batch.min_version)
@@ -79,10 +86,28 @@ async def recommend_batch(call: Call, dataset: Name, batch: Batch) -> Response:
 @router.get("/items/{item:id}/similar", response_model=Recommendations)
 @open_to(Role.USER)
 async def similar_items(
-    call: Call, dataset: Name, item: ItemId, options: Annotated[Options, Query()]
+    call: Call, dataset: Name, item: ItemId, options: Annotated[SimilarOptions, Query()]
 ) -> Any:
     """The items that this one's users also have. The dataset's `similar_defaults` apply."""
-    return await _one_list(call, dataset, options, None, [item])
+    return await _one_list(call, dataset, options, options.user, [item])
+
+
+@router.get("/items/{item:id}/together", response_model=Recommendations)
+@open_to(Role.USER)
+async def items_together(
+    call: Call, dataset: Name, item: ItemId, options: Annotated[TogetherOptions, Query()]
+) -> Any:
+    """The items linked in the same visit or order as this one."""
+    return await _one_list(call, dataset, options, options.user, [item])
+
+
+@router.get("/users/{user:id}/again", response_model=Recommendations)
+@open_to(Role.USER)
+async def items_again(
+    call: Call, dataset: Name, user: UserId, options: Annotated[AgainOptions, Query()]
+) -> Any:
+    """The user's own items, by how likely they are to want them again."""
+    return await _one_list(call, dataset, options, user, None)
 
 
 @router.get("/popular", response_model=Recommendations)
@@ -91,11 +116,27 @@ async def popular_items(
     call: Call, dataset: Name, listing: Annotated[PopularOptions, Query()]
 ) -> Any:
     """Items by their recent links, then by degree."""
-    options = Options.model_construct(
-        **{name: getattr(listing, name) for name in PopularOptions.model_fields},
-        algorithm="popular",
-    )
-    return await _one_list(call, dataset, options, None, None)
+    return await _one_list(call, dataset, listing.options, listing.user, None)
+
+
+@router.get("/items/{item:id}/audience", response_model=Audience)
+async def item_audience(
+    call: Call, dataset: Name, item: ItemId, page: Annotated[AudienceOptions, Query()]
+) -> Any:
+    """The users who lack this item, have not blocked it, and would rank it highest."""
+
+    def work(state: State, budget: int) -> Any:
+        found = []
+        if (key := state.items.names.keys.get(item)) is not None:
+            users, scores = (
+                a[page.offset :].tolist() for a in audience(state, key, page.offset + page.limit)
+            )
+            ids = state.users.ids.get_each(users)
+            found = [{"id": id_, "score": score} for id_, score in zip(ids, scores, strict=True)]
+        return {"users": found, "version": state.version}
+
+    await call.service.state(live := await call.dataset(dataset), page.min_version)
+    return await call.compute(lambda: run_query(live, work, UNLIMITED))
 
 
 @facts.get("/algorithms", response_model=Algorithms)
@@ -107,10 +148,33 @@ async def list_algorithms() -> Any:
 def _one_list(
     call: Call, dataset: str, options: Options, user: str | None, basket: list[str] | None
 ) -> Awaitable[Any]:
+    viewer, is_token = user or call.caller.user, call.caller.role is Role.USER
+
     def work(state: State, budget: int) -> Any:
-        plan = Plan.of(state, options, for_basket=basket is not None)
-        queries = sources.of_one(plan, user, basket)
-        [items] = answers(plan, queries, budget, names_hidden=call.caller.role is not Role.USER)
-        return {"items": items, **plan.stated}
+        serving = Serving(state, options, basket is not None, budget)
+        plan = serving.plan((seat := serving.seat_of(viewer)).variant)
+        queries = sources.of_one(plan, user, basket, viewer)
+        lists = pipeline.run(plan, queries, budget)
+        [items] = described(plan, queries, lists, budget, names_hidden=not is_token)
+        return {
+            "items": items,
+            **plan.stated,
+            **serving.receipt(call.service.counter, seat, lists.items),
+        }
 
     return call.query(dataset, user, options.min_version, work)
+
+
+def _results(serving: Serving, users: list[str], counter: ListCounter) -> list[dict[str, Any]]:
+    seats, results = [*map(serving.seat_of, users)], [dict[str, Any](user=user) for user in users]
+    for plan, positions in serving.by_plan(seats):
+        for block in pipeline.blocks(plan, len(positions)):
+            queries = sources.of_users(plan, [users[position] for position in positions[block]])
+            lists = pipeline.run(plan, queries)
+            made = zip(positions[block], described(plan, queries, lists), lists.items, strict=True)
+            for position, items, keys in made:
+                results[position] |= {
+                    "items": items,
+                    **serving.receipt(counter, seats[position], keys),
+                }
+    return results

@@ -21,7 +21,8 @@ from heatlink.schemas.factorizations import (
 )
 from heatlink.schemas.imports import MAX_TABLE_BYTES, ImportOptions, TableExport
 from heatlink.schemas.jobs import Job, Kind
-from heatlink.schemas.recommendations import Options
+from heatlink.schemas.recommendations import ExportOptions, Shaping
+from heatlink.store import jobs
 
 router = new_router("Submitting jobs", "")
 _ACCEPTED: dict[str, Any] = {"status_code": 202, "response_model": Job}
@@ -83,9 +84,9 @@ async def tune(
 
 @router.post(f"{DATASET}/recommendation-exports", **_ACCEPTED)
 async def export_recommendations(
-    call: Call, dataset: Name, options: Options | None = None, key: Key = None
+    call: Call, dataset: Name, options: ExportOptions | None = None, key: Key = None
 ) -> Any:
-    """Every user's list. Fetch the result as CSV or Parquet."""
+    """Every user's list, or every item's similar items. Fetch the result as CSV or Parquet."""
     if options and (options.explain or options.with_attributes):
         raise Invalid(
             "An export has no columns for explain or with_attributes. Use the batch call."
@@ -112,7 +113,11 @@ async def export_table(
 def _given(options: BaseModel | None) -> dict[str, Any]:
     if options is None:
         return {}
-    return options.model_dump(mode="json", exclude={"file"}, exclude_defaults=True)
+    # Over a placement, a value counts even if it is the default.
+    is_placed = isinstance(options, Shaping) and bool(options.placement)
+    return options.model_dump(
+        mode="json", exclude={"file"}, exclude_unset=True, exclude_defaults=not is_placed
+    )
 
 
 async def _accept_for(
@@ -121,6 +126,12 @@ async def _accept_for(
     live, given = await call.dataset(dataset), _given(options)
     if isinstance(options, SplitOptions) and options.probe_dataset:
         given["probe_key"] = (await call.dataset(options.probe_dataset)).key
+    if isinstance(options, Shaping) and (options.placement or options.attribute_needs):
+        state = await call.service.state(live)
+        if options.placement:
+            state.placements.require(options.placement)
+        if not await call.service.read(lambda conn: jobs.is_importing(conn, live.key)):
+            state.items.check(options)
     return await _accept(call, Submission(kind, live.key, given, None, key))
 
 

@@ -93,7 +93,9 @@ function User({ name, user }) {
     </div>`;
 }
 
+const SOURCES = { popular: "Popular", pinned: "Pinned", related: "Related", content: "Described alike", own: "Had before" };
+
 function reason({ source, because }) {
-  if (source === "popular") return "Popular";
+  if (source in SOURCES) return SOURCES[source];
   return `Because of ${because.slice(0, 2).map(({ id, title, share }) => `${title ?? id} (${Math.max(Math.round(100 * share), 1)}%)`).join(", ")}`;
 }

@@ -102,7 +102,7 @@ class Reader(NamedTuple):
     chunk_extra: Array
     biases: Array
     chunk_biases: Array
-    """The highest in each chunk."""
+    """At least the highest in each chunk."""
     biases_key: Array
     """What they hold for: the key of the biases by item, and the rows' stamp."""
 
@@ -121,6 +121,6 @@ def reader_for(cached: Cached) -> Reader:
             chunk_extra=np.zeros(width // CHUNK, np.float32),
             biases=np.zeros(width, np.int16),
             chunk_biases=np.zeros(width // CHUNK, np.int16),
-            biases_key=np.full(4, np.nan),
+            biases_key=np.full(5, np.nan),
         )
     return reader._replace(cached=cached)

@@ -118,9 +118,14 @@ def _order_biases(reader: Reader, query: Query, scaling: Scaling) -> None:
     """Bring the biases by slot up to date, and with them each chunk's highest."""
     by_item, by_slot = selection.biases_of(query, scaling, 0), reader.biases
     size, order, key = len(by_item), reader.cached.items, reader.biases_key
-    wanted = (query.eligible.stamp, scaling.item_exponent, scaling.trend, reader.cached.stamp)
-    if (key[0], key[1], key[2], key[3]) != wanted:
-        key[0], key[1], key[2], key[3] = wanted
+    seen = selection.patches_seen(key, query, scaling)
+    if seen >= 0 and key[4] == reader.cached.stamp:
+        for item in query.eligible.patched[seen:]:
+            slot = int(np.int64(reader.cached.slots[item]))
+            by_slot[slot], chunk = by_item[item], slot // CHUNK
+            reader.chunk_biases[chunk] = max(reader.chunk_biases[chunk], by_item[item])
+    else:
+        key[4] = reader.cached.stamp
         for slot in range(size):
             by_slot[slot] = by_item[order[slot]]
         by_slot[size : size + CHUNK] = NO_GRADE
@@ -154,6 +159,7 @@ def _score(cached: Cached, query: Query, rowed: Rowed, slot: int, ceiling: Any, 
     item, scaling = cached.items[slot], Scaling(query.formula.item_exponent, query.formula.trend)
     degree = np.int64(query.items.spans[item, 1])
     factor = selection.factor_of(degree, query.recent[item], scaling)
+    factor *= selection.boost_of(query.eligible.boosts, item)
     if ceiling * factor < least:
         return 0.0
     heat = query.scratch.heat[item] + _row_heat(cached, query, rowed, slot)

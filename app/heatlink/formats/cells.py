@@ -1,0 +1,87 @@
+"""What a cell's text stands for: nothing, true or false, a number, or a list."""
+
+import ast
+import csv
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+
+NULLS = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"}
+_TRUE_AND_FALSE = "true/false yes/no y/n t/f checked/unchecked ja/nein oui/non wahr/falsch ✓/✗ ✔/✘"
+BOOLEANS = {
+    word: position == 0
+    for pair in _TRUE_AND_FALSE.split()
+    for position, word in enumerate(pair.split("/"))
+}
+"""By their lower case."""
+MAX_TEXT = 2000  # of an attribute
+
+_CURRENCY = re.compile(r"^[$€£¥₹]\s?|\s?[$€£¥₹]$")
+_WHOLE = r"-?(0|[1-9]\d{0,14}|[1-9]\d{0,2}(%s\d{3}){1,4})"
+_NUMBERS = {  # by the decimal mark
+    ".": re.compile(_WHOLE % "," + r"(\.\d+)?([eE][+-]\d\d?)?", re.A),
+    ",": re.compile(_WHOLE % "[. \xa0\u202f]" + r"(,\d+)?", re.A),
+}
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+
+
+def structure(text: str) -> Any:
+    """A list or an object, as JSON, Python, NumPy, R or Postgres writes it; or else None."""
+    if text.startswith('c("') and text.endswith('")'):
+        text = f"[{text[2:-1]}]"
+    if text[:1] + text[-1:] not in ("[]", "{}"):
+        return None
+    try:
+        found = orjson.loads(text)
+        return [] if found == {} else found
+    except orjson.JSONDecodeError:
+        pass
+    if re.fullmatch(r"\[\s*\d+(\s+\d+)*\s*\]", text):
+        return list(text[1:-1].split())
+    is_without_commas = not _QUOTED.sub("", text[1:-1]).strip()
+    try:
+        literal = f"[{','.join(_QUOTED.findall(text))}]" if is_without_commas else text
+        return orjson.loads(orjson.dumps(ast.literal_eval(literal)))  # which refuses a set
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        if text[0] == "[" or "\n" in text:
+            return None
+    [parts] = csv.reader([text[1:-1]], escapechar="\\", skipinitialspace=True)
+    return [part for part in parts if part != "NULL"]
+
+
+def typed(texts: Iterable[str]) -> dict[str, Any]:
+    """What each text of one column stands for. The column has one type, or else it is text."""
+    distinct = set(texts)
+    present = distinct - NULLS
+    for read in (_booleans, _numbers, _structures):
+        if present and (values := read(present)) is not None:
+            return dict.fromkeys(distinct) | values
+    # NA is also a country and a region.
+    return {text: None if text in NULLS - {"NA"} else text[:MAX_TEXT] for text in distinct}
+
+
+def _booleans(texts: set[str]) -> dict[str, Any] | None:
+    is_code = texts in ({"NO"}, {"F"}, {"T"}, {"N"})  # such as a country, or a sex
+    if is_code or any(text.lower() not in BOOLEANS for text in texts):
+        return None
+    return {text: BOOLEANS[text.lower()] for text in texts}
+
+
+def _numbers(texts: set[str]) -> dict[str, Any] | None:
+    """A leading zero makes a code. Where both marks would fit, the decimal one is the point."""
+    for mark, pattern in _NUMBERS.items():
+        if all(pattern.fullmatch(_CURRENCY.sub("", text)) for text in texts):
+            extra = re.compile(rf"[^\d{mark}eE+-]")
+            return {text: orjson.loads(extra.sub("", text).replace(",", ".")) for text in texts}
+    return None
+
+
+def _structures(texts: set[str]) -> dict[str, Any] | None:
+    found = {}
+    for text in texts:
+        if (value := structure(text)) is None:
+            return None
+        found[text] = value
+    return found
