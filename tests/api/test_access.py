@@ -9,7 +9,8 @@ from harness.server import Server, eventually
 ADMIN, READ, SHOP = "admin-key-0123456789", "read-key-0123456789", "https://shop.example"
 PUBLIC = {"check_health", "check_readiness"}
 READ_POSTS = {"recommend_for_basket", "recommend_batch"}
-USERS = {"recommend", "recommend_for_basket", "similar_items", "popular_items"}
+ANY_USERS = {"similar_items", "items_together", "popular_items"}
+USERS = ANY_USERS | {"recommend", "recommend_for_basket", "items_again"}
 USERS |= {"list_links", "add_links", "delete_link", "delete_links"}
 
 
@@ -41,14 +42,14 @@ def test_every_route_is_reached_by_exactly_the_credentials_listed_for_it(locked)
     ]
     assert {name for name, _, _ in routes} > PUBLIC | READ_POSTS | USERS
     for name, method, path in sorted(routes, key=lambda route: route[0] == "delete_dataset"):
-        url = path.format(dataset=shop.name, user="ann", item="x", id="0")
+        url = path.format(dataset=shop.name, user="ann", item="x", id="0", name="default")
         statuses = {
             who: locked.client(key).request(method, url, json=bodies.get(name)).status_code
             for who, key in callers.items()
         }
         expected = {"admin"} | ({"read"} if method == "get" or name in READ_POSTS else set())
         expected |= {"user"} if name in USERS else set()
-        expected |= {"other user"} if name in ("similar_items", "popular_items") else set()
+        expected |= {"other user"} if name in ANY_USERS else set()
         reached = {who for who, status in statuses.items() if status not in (401, 403)}
         assert reached == (set(callers) if name in PUBLIC else expected), (name, statuses)
         assert name in PUBLIC or statuses["none"] == statuses["wrong"] == 401

@@ -133,7 +133,7 @@ def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monk
 
         @rule(chosen=pairs, day=st.integers(0, 20))
         def add(self, chosen, day):
-            request = [(*pair, day * 86_400 * times.SECOND) for pair in chosen]
+            request = [edits.Event(*pair, day * 86_400 * times.SECOND) for pair in chosen]
             assert self.edit(edits.add_links, [request]) == [len(chosen - self.links.keys())]
             self.see(dict.fromkeys(chosen, day * 86_400))
 
@@ -242,7 +242,7 @@ def test_reads_beside_writes_folds_and_compactions_each_see_one_version(db, monk
                     if link in links:
                         edits.delete_links(edit, [link])
                     else:
-                        edits.add_links(edit, [[(*link, 0)]])
+                        edits.add_links(edit, [[edits.Event(*link, 0)]])
                 history[edit.version] = links = links ^ {link}
                 live.follow()
         finally:
@@ -265,15 +265,9 @@ def test_popular_items_are_the_same_with_and_without_the_leaders(db, monkeypatch
             if step % 4 == 3:
                 edits.delete_user(edit, some[0][0])
             else:
-                edits.add_links(
-                    edit,
-                    [
-                        [
-                            (*pair, (step // 5 + int(rng.integers(9))) * 86_400 * times.SECOND)
-                            for pair in some
-                        ]
-                    ],
-                )
+                days = (step // 5 + rng.integers(9, size=len(some))).tolist()
+                events = [edits.Event(*p, d * times.DAY) for p, d in zip(some, days, strict=True)]
+                edits.add_links(edit, [events])
         live.follow(edit)
         if step % 10 == 0:
             live.maintain(0)

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from heatlink.datasets import writer
-from heatlink.datasets.edits import VisibleOnly
+from heatlink.datasets.edits import Event, VisibleOnly
 from heatlink.datasets.registry import Registry, share_budget
 from heatlink.errors import Forbidden, Overloaded, Unavailable
 from heatlink.settings import Settings
@@ -31,14 +31,16 @@ def behind_a_slow_write(db, requests):
 
 
 def test_waiting_requests_share_a_commit_and_a_link_is_added_by_only_one(db):
-    outcomes, state = behind_a_slow_write(db, [[("a", "x", 0)], [("a", "x", 0), ("b", "x", 0)], []])
+    outcomes, state = behind_a_slow_write(
+        db, [[Event("a", "x", 0)], [Event("a", "x", 0), Event("b", "x", 0)], []]
+    )
     assert outcomes == [(1, 1), (1, 1), (0, 1)]
     assert state.graph.links == 2
 
 
 def test_a_failing_request_takes_no_other_with_it(db):
     outcomes, state = behind_a_slow_write(
-        db, [[("a", "x", 0)], [("b", "y", 1 << 70)], [("c", "x", 0)]]
+        db, [[Event("a", "x", 0)], [Event("b", "y", 1 << 70)], [Event("c", "x", 0)]]
     )
     assert [isinstance(outcome, Exception) for outcome in outcomes] == [False, True, False]
     assert (state.graph.links, state.users.keys.get("b")) == (2, None)
@@ -46,7 +48,7 @@ def test_a_failing_request_takes_no_other_with_it(db):
 
 def test_a_full_queue_refuses_further_writes(db, monkeypatch):
     monkeypatch.setattr(writer, "MAX_QUEUED_WRITES", 3)
-    outcomes, state = behind_a_slow_write(db, [[(user, "x", 0)] for user in "abcd"])
+    outcomes, state = behind_a_slow_write(db, [[Event(user, "x", 0)] for user in "abcd"])
     assert [isinstance(outcome, Overloaded) for outcome in outcomes] == [False, False, True, True]
     assert state.graph.links == 2
 
@@ -66,12 +68,12 @@ def test_an_outage_is_waited_out_once_for_all_waiting_requests(db, monkeypatch):
         raise ValueError if len(requests) > 1 else Unavailable("down")
 
     monkeypatch.setattr(writer.edits, "add_links", fail)
-    outcomes, _ = behind_a_slow_write(db, [[(user, "x", 0)] for user in "abc"])
+    outcomes, _ = behind_a_slow_write(db, [[Event(user, "x", 0)] for user in "abc"])
     assert (tried, [type(outcome) for outcome in outcomes]) == ([3, 1], [Unavailable] * 3)
 
 
 def test_a_refused_request_leaves_the_others_their_shared_commit(db):
-    requests = [[("a", "x", 0)], VisibleOnly([("b", "y", 0)]), [("c", "x", 0)]]
+    requests = [[Event("a", "x", 0)], VisibleOnly([Event("b", "y", 0)]), [Event("c", "x", 0)]]
     (first, refused, last), state = behind_a_slow_write(db, requests)
     assert (first, type(refused), last, state.items.names.keys.size) == (
         (1, 1),

@@ -137,7 +137,9 @@ def test_a_dataset_with_a_history_learns_what_comes_next(api):
 def test_another_tuning_is_due_once_a_quarter_of_the_links_are_new(db):
     def turn_over(viewers):
         with log.editing(db, row.key) as edit:
-            edits.add_links(edit, [[(str(v), str(i), 0) for v, i, _ in episodes(viewers)]])
+            edits.add_links(
+                edit, [[edits.Event(str(v), str(i), 0) for v, i, _ in episodes(viewers)]]
+            )
             for viewer in viewers:
                 edits.delete_user(edit, str(viewer - 300))
         with db.snapshot() as conn:
