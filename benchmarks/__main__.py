@@ -6,7 +6,8 @@ import platform
 import sys
 
 SUITES = ["queries", "updates", "serving", "writes", "imports", "lists", "shapes"]
-SUITES += ["factorization", "paper", "accuracy", "replay", "variety", "operation"]
+SUITES += ["factorization", "paper", "accuracy", "replay", "variety", "shop", "rules"]
+SUITES += ["operation"]
 
 
 def main():
