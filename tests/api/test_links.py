@@ -24,8 +24,10 @@ def test_a_duplicate_event_counts_once_and_keeps_its_first_and_latest_time(datas
     )
     second = dataset.add([("a", "x", "2024-02-10T00:00:00Z")])
     assert (first["added"], first["existing"]) == (1, 1)
-    assert second == {"added": 0, "existing": 1, "version": first["version"]}
+    assert second == {"added": 0, "existing": 1, "version": first["version"] + 1}
+    assert dataset.add([("a", "x", "2024-02-10T00:00:00Z")]) == second
     [link] = dataset.get("/users/a/links")["links"]
+    assert link["count"] == 3
     assert (link["first_at"], link["last_at"]) == (
         "2024-02-01T10:00:00.500000Z",
         "2024-03-01T00:00:00Z",

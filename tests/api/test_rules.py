@@ -60,7 +60,7 @@ def test_imported_attributes_have_their_columns_types(shop):
 )
 def test_a_rule_shapes_lists_batches_and_exports(shop, options, expected):
     assert ids(shop, **options) == expected
-    options |= {"lambda_": 0, "fill": False}
+    options = options | {"lambda_": 0, "fill": False}
     assert [
         item.id for item in shop.recommend_many(["ann"], **options).results[0].items
     ] == expected

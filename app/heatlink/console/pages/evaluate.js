@@ -8,7 +8,7 @@ const LAMBDAS = Array.from({ length: 21 }, (_, step) => step / 20);
 // The dataset's defaults, then every other algorithm with its own, then the trending list.
 async function rivals() {
   const { algorithms } = await get("algorithms");
-  const others = algorithms.filter(({ name }) => name !== "bhc").map(({ name }) => ({ algorithm: name }));
+  const others = algorithms.filter(({ name }) => !["bhc", "again"].includes(name)).map(({ name }) => ({ algorithm: name }));
   return [{}, ...others, { algorithm: "popular", recent: true }];
 }
 
