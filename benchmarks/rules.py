@@ -1,15 +1,17 @@
 """What filters, boosts, quotas and placements add to a list's cost, through HTTP.
 
-The server has one core, and takes 100 attribute updates a second throughout.
+The server has one core and eight connections, and takes 100 attribute updates a second throughout.
 """
 
+import time
+from contextlib import ExitStack
 from urllib.parse import urlencode
 
 import numpy as np
 import polars as pl
 
-from benchmarks import data, service
-from benchmarks.report import figure
+from benchmarks import data, service, shapes
+from benchmarks.report import figure, timed
 
 CASES = ["4k", "2m"]
 RULES = {"where": ["price<80", "in_stock=true", "country!=c3"], "boost": "brand=b7:1.5"}
@@ -17,12 +19,12 @@ QUERIES = {
     "three filters, a boost and max_per": (RULES | {"max_per": "brand:2"}, 1.5),
     "a placement": ({"placement": "default"}, 1.15),
 }
-TURNS, SECONDS = 7, 2
+TURNS, SECONDS, UPDATERS = 11, 1, 10
 
 
 def run(case):
     rng = np.random.default_rng(0)
-    users, items = data.load("ml-1m") if case == "4k" else long_tail(rng)
+    users, items = data.load("ml-1m") if case == "4k" else shapes.long_tail(10)
     user_count, size = data.shape_of(users, items)
     catalogue = {"id": np.arange(size), "price": rng.uniform(1, 100, size).round(2)}
     catalogue |= {"in_stock": rng.random(size) < 0.9}
@@ -45,30 +47,31 @@ def run(case):
         figure(f"{size:,} items, {label}", text, ratio <= goal)
 
 
-def long_tail(rng, users=200_000, items=2_000_000):
-    """Every item has a link, and 2 million more go mostly to the first items."""
-    popular = (items * rng.random(items) ** 8).astype(np.uint32)
-    return rng.integers(users, size=2 * items), np.append(
-        popular, np.arange(items, dtype=np.uint32)
-    )
-
-
 def measured(server, user_count, items):
     """Requests a second, by turn: the plain list's, and then those of the queries."""
-    connection = service.Connection(server)
 
-    def update(step):
-        changes = {"in_stock": step % 10 != 0, "price": step % 97 + 0.5}
-        body = {"items": [{"id": items[step % len(items)], "attributes": changes}]}
-        connection.call(f"{service.PATH}/items", body)
+    def updater(own):
+        connection = service.Connection(server)
+
+        def update(step):
+            changes = {"in_stock": step % 10 != 0, "price": step % 97 + 0.5}
+            body = {"items": [{"id": own[step % len(own)], "attributes": changes}]}
+            connection.call(f"{service.PATH}/items", body)
+
+        return service.repeating(update, 100 / UPDATERS)
 
     queries = ["", *(urlencode(options, doseq=True) for options, _ in QUERIES.values())]
     for query in queries:
-        connection.call(f"{service.PATH}/users/0/recommendations?{query}")
-    with service.repeating(update, 100) as updates:
-        rates = [
-            [service.wrk(server, service.random_users(user_count, q), SECONDS)[0] for q in queries]
-            for _ in range(TURNS)
-        ]
-    figure("attribute updates", f"{len(updates) / (TURNS * SECONDS * len(queries)):.0f} a second")
+        service.Connection(server).call(f"{service.PATH}/users/0/recommendations?{query}")
+    requests, updates = [service.random_users(user_count, query) for query in queries], []
+    with ExitStack() as stack:
+        for start in range(UPDATERS):
+            updates.append(stack.enter_context(updater(items[start::UPDATERS])))
+            time.sleep(0.01)
+        seconds, rates = timed(
+            lambda: [
+                [service.wrk(server, r, SECONDS, 8)[0] for r in requests] for _ in range(TURNS)
+            ]
+        )
+    figure("attribute updates", f"{sum(map(len, updates)) / seconds:.0f} a second")
     return np.array(rates)

@@ -64,7 +64,9 @@ def test_every_measure_equals_an_independent_implementation(links, monkeypatch):
             scores = degrees if formula.kind else reference.diffuse(train, own, formula, recent)
             eligible = listable & (own == 0)
             ranks += list((rankdata(-scores[eligible].round(9)) / eligible.sum())[held[eligible]])
-            served.append(pipeline.run(plan, sources.of_user_keys(plan, np.array([user]))).items[0, 0])
+            served.append(
+                pipeline.run(plan, sources.of_user_keys(plan, np.array([user]))).items[0, 0]
+            )
             order = np.zeros(SHAPE[1])
             order[served[-1]] = np.arange(LIMIT, 0, -1)
             expected["precision"].append(held[served[-1]].mean())

@@ -40,6 +40,7 @@ ROUTERS = [
     recommendations.facts,
     links.adding,
     links.router,
+    items.updating,
     items.router,
     placements.router,
     datasets.router,

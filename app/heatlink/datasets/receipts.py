@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import hmac
-import os
+import random
 import struct
 from typing import NamedTuple
 
@@ -43,7 +43,10 @@ class Signer:
     def list_id(self, seat: Seat, day: int, items: Array) -> str:
         """`items` are keys, as int32."""
         run, variant, person = seat
-        body = _HEAD.pack(person != ANONYMOUS, variant, day, run, os.urandom(8)) + items.tobytes()
+        body = (
+            _HEAD.pack(person != ANONYMOUS, variant, day, run, random.randbytes(8))
+            + items.tobytes()
+        )
         return base64.urlsafe_b64encode(body + self._signature(body, person)).decode().rstrip("=")
 
     def conversion(

@@ -6,6 +6,7 @@ Each dataset has a line of its own, so one that another process keeps locked hol
 import asyncio
 import queue
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from heatlink.datasets import edits
 from heatlink.datasets.edits import LinkRequest
 from heatlink.datasets.live import LiveDataset
 from heatlink.errors import NotFound, Overloaded, Unavailable
+from heatlink.schemas.datasets import ItemUpdates
 from heatlink.store.database import Database
 from heatlink.store.log import Edit, editing
 
@@ -24,11 +26,13 @@ MAX_QUEUED_WRITES = 2000
 MAX_QUEUED_LINKS = 500_000
 MAX_GROUP_LINKS = 20_000
 MAX_PAUSE, GATHERING = 0.005, 0.001  # seconds
+# While the event loop has no idle time, commits keep to about a twentieth of it, by growing larger.
+BUSY, SPACING, MAX_SPACING = 0.8, 20, 0.03
 
 
 @dataclass(slots=True)
 class _Write:
-    work: Callable[[Edit], Any] | LinkRequest
+    work: Callable[[Edit], Any] | LinkRequest | ItemUpdates
     size: int
     done: asyncio.Future[Any]
 
@@ -51,6 +55,8 @@ class _Line:
     dataset: LiveDataset
     waiting: list[_Write] = field(default_factory=list)
     backlog: _Backlog = field(default_factory=_Backlog)
+    due_at: float = 0
+    """Until then, a busy event loop goes on gathering writes."""
 
 
 class Writer:
@@ -61,7 +67,7 @@ class Writer:
         self._lines: dict[LiveDataset, _Line] = {}
         self._batches: queue.SimpleQueue[tuple[_Line, list[_Write]] | None] = queue.SimpleQueue()
         self._committed = threading.Event()
-        self._slow_commits = 0
+        self._slow_commits, self._is_busy, self._resumed_at = 0, False, (0.0, 0.0)
         self._loop = asyncio.get_running_loop()
         self.backlog = _Backlog()
         self._threads = [
@@ -78,6 +84,10 @@ class Writer:
     async def add_links(self, dataset: LiveDataset, links: LinkRequest) -> tuple[int, int]:
         """Add links, in a commit shared with whichever other additions are waiting."""
         return await self._submit(dataset, links, len(links))
+
+    async def update_items(self, dataset: LiveDataset, updates: ItemUpdates) -> int:
+        """In a commit shared with other waiting updates. Returns only the version."""
+        return (await self._submit(dataset, updates, len(updates.items)))[1]
 
     def stop(self) -> None:
         for _ in self._threads:
@@ -103,6 +113,15 @@ class Writer:
             backlog.writes += writes
             backlog.links += links
 
+    def _gather(self, line: _Line, since: tuple[float, float] | None = None) -> None:
+        """Hand over once the loop has had time to spare `since` a reading of the clocks."""
+        now = time.monotonic(), time.thread_time()
+        is_busy = since is None or now[1] - since[1] > BUSY * (now[0] - since[0])
+        if is_busy and now[0] < line.due_at and line.backlog.links < MAX_GROUP_LINKS:
+            self._loop.call_later(GATHERING, self._gather, line, now)
+        else:
+            self._hand_over(line)
+
     def _hand_over(self, line: _Line) -> None:
         """Give a thread what is waiting and, if commits are brief, the interpreter too.
 
@@ -114,6 +133,7 @@ class Writer:
             del self._lines[line.dataset]
             return
         self._committed.clear()
+        self._note_load()
         self._batches.put((line, batch))
         # A slow disk or a distant database would waste the pause, so it is then only tried now
         # and again.
@@ -121,14 +141,23 @@ class Writer:
             self._slow_commits = 0 if self._committed.wait(MAX_PAUSE) else self._slow_commits + 1
         else:
             self._slow_commits += 1
+        self._resumed_at = time.monotonic(), time.thread_time()
+
+    def _note_load(self) -> None:
+        """Whether the loop has worked for most of the time since the last commit ended."""
+        (then, worked), now = self._resumed_at, time.monotonic()
+        self._is_busy = time.thread_time() - worked > BUSY * (now - then) > GATHERING
 
     def _serve(self) -> None:
         while turn := self._batches.get():
             line, batch = turn
+            began = time.thread_time()
             self._commit_each(line, _grouped(batch))
+            spacing = min(SPACING * (time.thread_time() - began), MAX_SPACING)
+            line.due_at = time.monotonic() + spacing
             # Callers who came together tend to return together, and may then share a commit again.
-            delay = GATHERING if len(batch) > 2 else 0
-            self._loop.call_soon_threadsafe(self._loop.call_later, delay, self._hand_over, line)
+            waits = len(batch) > 2 or self._is_busy
+            self._loop.call_soon_threadsafe(self._gather if waits else self._hand_over, line)
             self._committed.set()
 
     def _commit_each(self, line: _Line, groups: list[list[_Write]]) -> Unavailable | None:
@@ -141,14 +170,10 @@ class Writer:
         return None
 
     def _commit(self, line: _Line, group: list[_Write]) -> Unavailable | None:
-        dataset, work = line.dataset, group[0].work
-        committed = False
+        dataset, committed = line.dataset, False
         try:
             with editing(self._db, dataset.key, dataset.id) as edit:
-                requests = [write.work for write in group if not callable(write.work)]
-                results = (
-                    [work(edit)] if callable(work) else edits.add_permitted_links(edit, requests)
-                )
+                results = _results_of(edit, [write.work for write in group])
             committed = True
             dataset.follow(edit)
         except Exception as error:
@@ -175,18 +200,28 @@ class Writer:
         self._loop.call_soon_threadsafe(settle)
 
 
+def _results_of(edit: Edit, works: list[Any]) -> Sequence[Any]:
+    """`works` are all of one kind."""
+    if callable(works[0]):
+        return [works[0](edit)]
+    if isinstance(works[0], ItemUpdates):
+        edits.update_items(edit, [update for work in works for update in work.items])
+        return [None] * len(works)
+    return edits.add_permitted_links(edit, works)
+
+
 def _grouped(writes: list[_Write]) -> list[list[_Write]]:
-    """Waiting writes are concurrent, so additions may be gathered past other writes."""
+    """Waiting writes are concurrent, so those of one kind may be gathered past the others."""
     groups: list[list[_Write]] = []
-    additions: list[_Write] = []
-    size = 0
+    gathered: dict[bool, tuple[list[_Write], int]] = {}
     for write in writes:
         if callable(write.work):
             groups.append([write])
             continue
-        if not additions or size + write.size > MAX_GROUP_LINKS:
-            additions, size = [], 0
-            groups.append(additions)
-        additions.append(write)
-        size += write.size
+        group, size = gathered.get(kind := isinstance(write.work, ItemUpdates), ([], 0))
+        if not group or size + write.size > MAX_GROUP_LINKS:
+            group, size = [], 0
+            groups.append(group)
+        group.append(write)
+        gathered[kind] = group, size + write.size
     return groups

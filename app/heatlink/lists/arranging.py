@@ -35,9 +35,52 @@ class Origin(IntEnum):
     CONTENT = 3
 
 
+Used = dict[str | float, int]
 Entry = tuple[int, float, Origin]
 Ranking = Callable[[Eligible, int], list[Entry]]
 """The best so many of some eligible items."""
+
+
+class Quotas:
+    """How many of a list's items so far have each value that `max_per` limits."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._values_of = plan.state.items.values_of
+        self._used = [(*quota, Used()) for quota in plan.options.quotas]
+
+    def admit(self, item: int, always: bool = False) -> bool:
+        gained = []
+        for field, most, used in self._used:
+            for value in self._values_of(field, item):
+                if (so_far := used.get(value, 0)) >= most and not always:
+                    return False
+                gained.append((used, value, so_far + 1))
+        for used, value, number in gained:
+            used[value] = number
+        return True
+
+    def rules_against_the_full(self) -> Rules:
+        return Rules(
+            tuple(
+                (Condition.equal(field, value, is_negated=True),)
+                for field, most, used in self._used
+                for value in sorted(used, key=str)
+                if used[value] >= most
+            )
+        )
+
+
+def thinned(plan: Plan, items: Array, scores: Array) -> bool:
+    """Apply quotas alone, in place, if the ranked items are enough for the list. Most are."""
+    admit, places = Quotas(plan).admit, []
+    for place, item in enumerate(items.tolist()):
+        if item != NO_ITEM and admit(item):
+            places.append(place)
+            if (found := len(places)) == plan.places:
+                if place >= found:
+                    items[:found], scores[:found] = items.take(places), scores.take(places)
+                return True
+    return False
 
 
 class Arrangement:
@@ -48,8 +91,7 @@ class Arrangement:
         self._scoring, self._budget = scoring, budget
         self._listed: dict[int, Entry] = {}
         self._scored_items: list[int] = []
-        self._used: list[dict[str | float, int]] = [{} for _ in plan.options.quotas]
-        """For each quota, how many listed items have each value."""
+        self._quotas = Quotas(plan)
 
     def entries(self, items: Array, scores: Array) -> list[Entry]:
         """From the top of the ranking by score."""
@@ -72,17 +114,8 @@ class Arrangement:
 
     def _take(self, entry: Entry, always: bool = False) -> bool:
         item = entry[0]
-        if item in self._listed:
+        if item in self._listed or not self._quotas.admit(item, always):
             return False
-        if self._used:
-            catalogue, gained = self._plan.state.items, []
-            for (field, most), used in zip(self._plan.options.quotas, self._used, strict=True):
-                for value in catalogue.values_of(field, item):
-                    if (so_far := used.get(value, 0)) >= most and not always:
-                        return False
-                    gained.append((used, value, so_far + 1))
-            for used, value, number in gained:
-                used[value] = number
         self._listed[item] = entry
         return True
 
@@ -112,13 +145,7 @@ class Arrangement:
     def _within_the_quotas(self) -> Eligible:
         """Where few values fill the catalogue, ranking ever deeper would read all of it."""
         options = self._plan.options
-        full = [
-            (Condition.equal(field, value, is_negated=True),)
-            for (field, most), used in zip(options.quotas, self._used, strict=True)
-            for value in sorted(used, key=str)
-            if used[value] >= most
-        ]
-        rules = options.rules & Rules(tuple(full))
+        rules = options.rules & self._quotas.rules_against_the_full()
         return eligible_for(self._plan.state, rules, options.exclude, self._budget)
 
     def _pinned(self) -> list[int]:

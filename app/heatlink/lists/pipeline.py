@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from heatlink.arrays import Array
-from heatlink.lists.arranging import Arrangement
+from heatlink.lists.arranging import Arrangement, thinned
 from heatlink.lists.fill import fill_with_popular
 from heatlink.lists.plan import Plan
 from heatlink.scoring.query import UNLIMITED
@@ -43,16 +43,20 @@ def _arranged(
     plan: Plan, queries: Queries, lists: Lists, rows: Iterable[int], budget: int
 ) -> Lists:
     """Those rows are changed in place."""
-    origins = np.zeros(lists.items.shape, np.uint8)
+    origins, options = None, plan.options
+    has_only_quotas = options.quotas and not (options.pin or options.explore)
     for row in rows:
         for scoring in range(len(plan.scorings)):
             items, scores = lists.items[row, scoring], lists.scores[row, scoring]
+            if has_only_quotas and thinned(plan, items, scores):
+                continue
+            origins = np.zeros(lists.items.shape, np.uint8) if origins is None else origins
             entries = Arrangement(plan, queries, row, scoring, budget).entries(items, scores)
             end = len(entries)
             items[end:], scores[end:] = NO_ITEM, 0
             if end:
                 items[:end], scores[:end], origins[row, scoring, :end] = zip(*entries, strict=True)
-    return Lists(lists.items, lists.scores, lists.any_short, lists.heated, origins)
+    return lists if origins is None else lists._replace(origins=origins)
 
 
 def blocks(plan: Plan, queries: int) -> list[slice]:

@@ -11,7 +11,7 @@ from heatlink.scoring.formula import OWN
 from heatlink.scoring.query import UNLIMITED
 from heatlink.scoring.top import Task, sharing_a_walk
 
-QUOTA_DEPTH = 2
+QUOTA_DEPTH = 1.8
 """With `max_per`, so many times as many items as are wanted are ranked at first."""
 
 
@@ -34,7 +34,7 @@ class Plan:
         self.is_arranged = bool(options.quotas or options.pin or options.explore)
         """Whether anything but the scores decides a list's order."""
         eligible = eligible_for(state, options.rules, options.exclude, budget)
-        depth = self.places * (QUOTA_DEPTH if options.quotas else 1)
+        depth = int(self.places * QUOTA_DEPTH) + 1 if options.quotas else self.places
         self.task = Task(sharing_a_walk(*map(formula_of, scorings)), eligible, depth)
         self.fills = options.fill and self.task.formulas.first.kind != OWN
         self.popular: tuple[int, Array] | None = None

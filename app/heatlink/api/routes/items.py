@@ -5,21 +5,21 @@ from typing import Annotated, Any
 from fastapi import Query
 
 from heatlink.api.call import Call
+from heatlink.api.direct import new_direct_router
 from heatlink.api.routing import ItemId, Name, new_router
 from heatlink.datasets import browse, edits
 from heatlink.errors import NotFound
 from heatlink.schemas.common import Fresh, Search, Versioned
 from heatlink.schemas.datasets import Item, ItemPage, ItemUpdates, Removed
 
-router = new_router("Items")
+router, updating = new_router("Items"), new_direct_router("Items")
 
 
-@router.post("/items", response_model=Versioned)
+@updating.post("/items", response_model=Versioned)
 async def update_items(call: Call, dataset: Name, body: ItemUpdates) -> Any:
     """Create items or change their fields. A field left out keeps its value."""
     live = await call.dataset(dataset)
-    _, version = await call.service.writer.run(live, lambda e: edits.update_items(e, body.items))
-    return {"version": version}
+    return {"version": await call.service.writer.update_items(live, body)}
 
 
 @router.get("/items", response_model=ItemPage)
