@@ -13,7 +13,7 @@ from harness.server import Server, eventually
 from heatlink.factorization import seeding
 from heatlink.factorization.bits import BitMatrix, unpack
 from heatlink.factorization.solver import Options, Solver, compile_kernels
-from heatlink.formats.matrices import read_matrix
+from heatlink.formats.matrices.layouts import read_matrix
 from heatlink.schemas.factorizations import MatrixLayout
 
 CASES = ["records", "beat", "large", "lossless", "high-ranks", "paper", "planted", "isolation"]

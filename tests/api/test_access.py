@@ -8,7 +8,7 @@ from harness.server import Server, eventually
 
 ADMIN, READ, SHOP = "admin-key-0123456789", "read-key-0123456789", "https://shop.example"
 PUBLIC = {"check_health", "check_readiness"}
-READ_POSTS = {"recommend_for_basket", "recommend_batch"}
+READ_POSTS = {"recommend_for_basket", "recommend_batch", "assign_rows", "preview_placement"}
 ANY_USERS = {"similar_items", "items_together", "popular_items"}
 USERS = ANY_USERS | {"recommend", "recommend_for_basket", "items_again"}
 USERS |= {"list_links", "add_links", "delete_link", "delete_links"}

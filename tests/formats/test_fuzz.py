@@ -9,11 +9,11 @@ import signal
 import pytest
 
 from heatlink.errors import Invalid, TooLarge
-from heatlink.formats.items import read_items
-from heatlink.formats.links import read_links
-from heatlink.formats.matrices import read_matrix
+from heatlink.formats.matrices.layouts import read_matrix
 from heatlink.formats.sql import session
-from heatlink.formats.tables import open_table
+from heatlink.formats.tables.items import read_items
+from heatlink.formats.tables.links import read_links
+from heatlink.formats.tables.opening import open_table
 from heatlink.jobs.factorization import packed
 from heatlink.schemas.factorizations import MatrixLayout
 from heatlink.schemas.imports import ImportOptions

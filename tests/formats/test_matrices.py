@@ -9,7 +9,7 @@ import scipy.sparse
 import xlsxwriter
 
 from heatlink.errors import Invalid, TooLarge
-from heatlink.formats.matrices import read_matrix
+from heatlink.formats.matrices.layouts import read_matrix
 from heatlink.schemas.factorizations import MatrixLayout
 
 CELLS = np.array([[1, 0, 1], [0, 1, 1], [1, 1, 0]])

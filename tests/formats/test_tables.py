@@ -9,10 +9,10 @@ import xlsxwriter
 
 from heatlink import times
 from heatlink.errors import Invalid
-from heatlink.formats.items import read_items
-from heatlink.formats.links import read_links
 from heatlink.formats.sql import session
-from heatlink.formats.tables import open_table
+from heatlink.formats.tables.items import read_items
+from heatlink.formats.tables.links import read_links
+from heatlink.formats.tables.opening import open_table
 from heatlink.schemas.imports import ImportOptions
 
 USERS, ITEMS = ["17850", "13047", "17850"], ["007", "café", "85123A"]

@@ -28,7 +28,7 @@ def import_file(
     if as_json:
         return show_json(result)
     used = ", ".join(f"{name!r} as the {role}" for role, name in result.columns.items())
-    say(f"Read {used}.")
+    say(f"Read as {result.read_as}: {used}.")
     if options["dry_run"]:
         show_table(result.preview)
         say(f"{result.rows_read:,} rows were checked, and nothing was stored.")

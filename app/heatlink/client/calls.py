@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from heatlink.client import data
 from heatlink.client.data import Factorization
@@ -11,6 +12,7 @@ from heatlink.client.session import OnProgress, Session, batches, encoded
 from heatlink.schemas import datasets as shapes
 from heatlink.schemas.common import MAX_LIST, Versioned
 from heatlink.schemas.evaluations import EvaluationResult, TuningResult
+from heatlink.schemas.factorizations import Assigned, AssignedRows, FactorizationPart, FactorSummary
 from heatlink.schemas.imports import ImportResult
 from heatlink.schemas.jobs import Job, JobPage, Kind
 from heatlink.schemas.placements import Placement, PlacementPage, PlacementStats
@@ -258,7 +260,23 @@ class Calls(Session):
         job, result = yield from self._run(
             Factorization, "factorization", matrix, progress, options
         )
-        return result.model_copy(update={"job": job.id})
+        return result.bound(job.id, partial(cast(Any, self).assign, job.id))
+
+    @call
+    def assign(self, job: str, rows: Iterable[Iterable[Id]]) -> Flow[list[Assigned]]:
+        """A factorization's factors for new rows, each a list of column labels or indices."""
+        found, path = [], f"/v1/jobs/{encoded(job)}/assign"
+        for some in batches(data.plain(rows), 1000):
+            found += (
+                yield from self._ask(AssignedRows, "POST", path, True, json={"rows": some})
+            ).rows
+        return found
+
+    @call
+    def summary(self, job: str) -> Flow[list[FactorSummary]]:
+        """Each factor of a factorization, with its named columns and rows, and what it covers."""
+        path, params = f"/v1/jobs/{encoded(job)}/result", {"part": "summary"}
+        return (yield from self._ask(FactorizationPart, "GET", path, params=params)).summary or []
 
     @call
     def evaluate(

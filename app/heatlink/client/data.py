@@ -2,14 +2,15 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import PrivateAttr
 
 from heatlink.schemas.column_names import suggested_role
 from heatlink.schemas.factorizations import FactorizationResult
@@ -21,6 +22,26 @@ Upload = tuple[tuple[str, IO[bytes]], dict[str, Any]]
 
 class Factorization(FactorizationResult):
     job: str = ""
+    _assign: Callable[[Any], Any] = PrivateAttr()
+
+    def bound(self, job: str, assign: Callable[[Any], Any]) -> Self:
+        self.job, self._assign = job, assign
+        return self
+
+    def assign(self, rows: Iterable[Iterable[str | int]]) -> Any:
+        """As the client's `assign`, for this job."""
+        return self._assign(rows)
+
+    def __getstate__(self) -> dict[Any, Any]:
+        """A pickle holds no connection."""
+        return super().__getstate__() | {"__pydantic_private__": {}}
+
+    def rebuild(self) -> NDArray[np.bool_]:
+        """The matrix as the factors give it, with their values for any unknown cells."""
+        cells = np.zeros(self.shape, bool)
+        for factor in self.factors:
+            cells[np.ix_(factor.rows, factor.columns)] = True
+        return cells
 
     @property
     def row_factors(self) -> NDArray[np.bool_]:

@@ -1,6 +1,7 @@
 """What all calls share: the connection, the dataset, the versions seen, and running a job."""
 
 import copy
+import json
 import os
 import secrets
 from collections.abc import Callable, Iterable
@@ -145,6 +146,8 @@ class Session:
 
 
 def _joined(value: Any) -> Any:
+    if isinstance(value, list) and any(isinstance(member, list) for member in value):
+        return json.dumps(value)
     return ",".join(map(str, value)) if isinstance(value, list) else value
 
 

@@ -119,11 +119,21 @@ class Placements:
         return placement
 
 
+def _as_saved(wanted: NewPlacement) -> dict[str, Any]:
+    given = wanted.model_dump(include={"options", "variants"}, exclude_unset=True)
+    variants = {key: {"options": {}} | value for key, value in given.get("variants", {}).items()}
+    return {"options": given.get("options", {}), "variants": variants}
+
+
+def unsaved(name: str, wanted: NewPlacement, settings: Mapping[str, Any]) -> Placement:
+    saved = _as_saved(wanted) | {"runs": [{"run": 0, "names": [CONTROL, *wanted.variants]}]}
+    return Placement(name, {**settings, "placements": {name: saved}}, Signer(""))
+
+
 def save(edit: Edit, name: str, wanted: NewPlacement) -> bool:
     """Returns whether the placement is new."""
     settings, former = dict(edit.settings), (ALWAYS_THERE | edit.settings["placements"]).get(name)
-    given: Any = {"options": {}, "variants": {}} | wanted.model_dump(exclude_unset=True)
-    given["variants"] = {key: {"options": {}} | value for key, value in given["variants"].items()}
+    given = _as_saved(wanted)
     runs = former["runs"] if former else []
     if not former or former["variants"] != given["variants"]:
         since, names = str(times.from_micros(times.now())), [CONTROL, *sorted(wanted.variants)]

@@ -83,9 +83,9 @@ def has_history(links: Links, fraction: float) -> bool:
     return bool(returning >= min(MIN_RETURNING_USERS, np.count_nonzero(degrees) / 4))
 
 
-def have_times(links: Links, split: str) -> bool:
-    """Whether any link has a time that the split can go by."""
-    return bool((links.first_at > NO_TIME if split == "time" else links.first_at >= SECOND).any())
+def timed_count(links: Links, split: str) -> int:
+    """How many links have a time that the split can go by."""
+    return int((links.first_at > NO_TIME if split == "time" else links.first_at >= SECOND).sum())
 
 
 def follow_others(probe: Links, degrees: Array) -> Array:

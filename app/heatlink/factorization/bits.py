@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -91,6 +92,14 @@ class Factors(NamedTuple):
     @classmethod
     def empty(cls, matrix: BitMatrix, rank: int) -> Factors:
         return cls(*(np.zeros((rank, words(size)), np.uint64) for size in matrix.shape))
+
+    @classmethod
+    def of_columns(cls, matrix: BitMatrix, lists: Sequence[Sequence[int]]) -> Factors:
+        """With no rows."""
+        columns = np.zeros((len(lists), matrix.shape[1]), bool)
+        for factor, indices in enumerate(lists):
+            columns[factor, indices] = True
+        return cls(cls.empty(matrix, len(lists)).rows, pack(columns))
 
     @property
     def rank(self) -> int:

@@ -9,6 +9,7 @@ from heatlink.factorization import coverage
 from heatlink.factorization.bits import BitMatrix, Factors, Prices
 from heatlink.factorization.chance import below, draw
 from heatlink.factorization.coverage import Workspace, cover, held_by, holders
+from heatlink.factorization.limits import Limits, has_caps, prune
 from heatlink.factorization.words import ONE, copy_bits, lowest
 
 ANNEAL_SWEEPS = 20
@@ -23,6 +24,7 @@ class Climb(NamedTuple):
     prices: Prices
     rng: Array
     stop: Array
+    limits: Limits = Limits()
 
 
 class Sweep(NamedTuple):
@@ -61,12 +63,13 @@ def _lines_to_visit(matrix: BitMatrix, factors: Factors, active: Array, sparse: 
 def _sweep(climb: Climb, factors: Factors, sweep: Sweep) -> int:
     """Reconsider which rows each factor holds, and count the work."""
     matrix, rng, moved = climb.matrix, climb.rng, sweep.moved
-    order, active = np.empty(len(moved), np.uint32), 0
-    for factor in range(len(moved)):  # the moved factors first, in random order
-        order[factor] = factor
+    frozen = climb.limits.rows.frozen
+    order, active = np.empty(len(moved) - frozen, np.uint32), 0
+    for place in range(len(order)):  # the moved factors first, in random order
+        order[place] = factor = frozen + place
         if moved[factor]:
             other = below(rng, active + 1)
-            order[factor] = order[active]
+            order[place] = order[active]
             order[active] = order[other]
             order[other] = factor
             active += 1
@@ -80,7 +83,7 @@ def _sweep(climb: Climb, factors: Factors, sweep: Sweep) -> int:
 def _visit(
     climb: Climb, sweep: Sweep, own: Array, w: Workspace, order: Array, active: int, visit: Array
 ) -> int:
-    (ones, unknown), prices, rng, rank = climb.matrix.rows, climb.prices, climb.rng, len(own)
+    (ones, unknown), prices, rng, rank = climb.matrix.rows, climb.prices, climb.rng, len(order)
     temperature, moved, shaken, flipped = sweep
     work, clean = 0, not len(unknown)
     for block in range(len(visit)):
@@ -129,26 +132,27 @@ def _visit(
 @kernel
 def turned(climb: Climb, factors: Factors) -> tuple[Climb, Factors]:
     matrix = BitMatrix(climb.matrix.columns, climb.matrix.rows)
-    return Climb(matrix, climb.prices, climb.rng, climb.stop), Factors(
-        factors.columns, factors.rows
-    )
+    limits, sides = Limits(climb.limits.columns, climb.limits.rows), Factors(factors[1], factors[0])
+    return Climb(matrix, climb.prices, climb.rng, climb.stop, limits), sides
 
 
 @kernel
 def descend(climb: Climb, factors: Factors, moved: Array, shaken: Factors, bar: float) -> int:
     """Alternate between rows and columns until no flip gains, or until the gains have dwindled
     too far below `bar` to reach it. Clears `shaken`, and leaves in `moved` what is unsettled."""
-    work, turn, before = 0, 0, 0
-    while (turn < 2 or moved.any()) and (turn < 1 or not climb.stop[0]):
+    work, turn, before, is_capped = 0, 0, 0, has_caps(climb.limits)
+    while (turn < 2 or moved.any()) and (turn < 1 + is_capped or not climb.stop[0]):
         flipped = moved.copy() if turn == 0 else np.zeros(len(moved), np.bool_)
         work += _sweep(climb, factors, Sweep(0.0, moved, shaken.rows[0], flipped))
+        if is_capped:
+            work += prune(climb.matrix.rows, climb.prices, factors, climb.limits.rows)
         shaken.rows[0] = 0
         copy_bits(flipped, moved)
         shaken, turn = Factors(shaken.columns, shaken.rows), turn + 1
         climb, factors = turned(climb, factors)
-        if turn % 2 == 0 and bar > -np.inf and moved.any():
+        if turn % 2 == 0 and (bar > -np.inf or is_capped) and moved.any():
             now = coverage.fitness(climb.matrix.rows, climb.prices, factors)
-            if turn > 2 and now + 3 * (now - before) < bar:
+            if turn > 2 and (now + 3 * (now - before) < bar or (is_capped and now <= before)):
                 break
             before = now
     return work

@@ -11,10 +11,9 @@ import numpy as np
 
 from heatlink.factorization import coverage, moves, seeding
 from heatlink.factorization.bits import Factors, words
-from heatlink.factorization.chance import kernel_rng
-from heatlink.factorization.descent import Climb
 from heatlink.factorization.exact_rows import ExactRows
-from heatlink.factorization.moves import CROSS, SPARE, SPLIT
+from heatlink.factorization.limits import Limits
+from heatlink.factorization.moves import ANNEAL, CROSS, SPARE, SPLIT
 from heatlink.factorization.search import Task
 
 CROSSOVER_RATE, MUTATION_RATE = 0.5, 1.0
@@ -56,7 +55,7 @@ class GeneticSearch:
         self._brief = brief
         if brief:
             self._size, self._effort = 2, self._effort // 2
-        suits = ExactRows.suits(task.matrix, task.prices, rank)
+        suits = ExactRows.suits(task.matrix, task.prices, rank) and task.limits == Limits()
         self._exact_rows = ExactRows(task.matrix, rank) if suits else None
 
     def step(self) -> None:
@@ -90,25 +89,30 @@ class GeneticSearch:
         )
 
     def _newborn(self, place: int, rng: np.random.Generator) -> Individual:
-        task, rank, matrix = self.task, self.rank, self.task.matrix
-        turn = rng.integers(3) if self.generation else place % 3
+        task = self.task
         if not self._population and self._start and (place == 0 or self._brief):
             factors = self._start
-        elif task.stop[0]:
-            factors = Factors.empty(matrix, rank)
-        elif task.init == "random":
-            factors = seeding.random_factors(matrix, rank, rng)
-        elif not self._population and place == self._size - 1 and 10 * rank >= min(matrix.shape):
-            factors = seeding.grecond(matrix, rank, task.stop)
-        elif turn == 0 or (task.prices.sparse and rank * 10 < min(matrix.shape)):
-            factors = Factors.empty(matrix, rank)  # grown one at a time
-        elif turn == 1:
-            factors = seeding.cas_of_rank(matrix, rank, rng)
         else:
-            factors = seeding.cas_of_rank(matrix.transposed, rank, rng).transposed
-        factors = factors.padded(rank + SPARE)
-        fitness = moves.complete(matrix, task.prices, factors, kernel_rng(rng), task.stop)
+            factors = self._seed(place, self.rank - task.fixed_count, rng)
+            factors = factors if task.fixed is None else task.fixed.joined(factors)
+        factors = factors.padded(self.rank + SPARE)
+        fitness = moves.complete(task.climb(rng), factors)
         return Individual(factors, fitness, self.generation, self.generation)
+
+    def _seed(self, place: int, rank: int, rng: np.random.Generator) -> Factors:
+        task, matrix = self.task, self.task.matrix
+        turn = rng.integers(3) if self.generation else place % 3
+        if task.stop[0] or not rank:
+            return Factors.empty(matrix, rank)
+        if task.init == "random":
+            return seeding.random_factors(matrix, rank, rng)
+        if not self._population and place == self._size - 1 and 10 * rank >= min(matrix.shape):
+            return seeding.grecond(matrix, rank, task.stop)
+        if turn == 0 or (task.prices.sparse and rank * 10 < min(matrix.shape)):
+            return Factors.empty(matrix, rank)  # grown one at a time
+        if turn == 1:
+            return seeding.cas_of_rank(matrix, rank, rng)
+        return seeding.cas_of_rank(matrix.transposed, rank, rng).transposed
 
     def _breed(
         self, parent: Individual, mate: Factors, rng: np.random.Generator
@@ -125,10 +129,11 @@ class GeneticSearch:
             maturity = min(self.generation / MATURE_AFTER, 1) ** 2
             shares[SPLIT] *= 0.15 + 3 * maturity
             effort *= 1 + int(LONGEST_CHILD * maturity)
+        if self.rank == task.fixed_count:  # only their rows are left to choose
+            shares *= np.arange(len(shares)) == ANNEAL
         effort *= bool(shares.any())
         tolerance = rng.uniform(0, TOLERANCE) * (task.ones - parent.fitness / task.prices.reward)
-        climb = Climb(task.matrix, task.prices, kernel_rng(rng), task.stop)
-        fitness = moves.improve(climb, child, mate, shares, effort, tolerance)
+        fitness = moves.improve(task.climb(rng), child, mate, shares, effort, tolerance)
         if self._exact_rows and mutates:
             trial = child.take(slice(None))
             sweeps = min(max(EXACT_EFFORT * effort // self._exact_rows.sweep_work, 4), 200)

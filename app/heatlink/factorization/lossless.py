@@ -8,7 +8,16 @@ import numpy as np
 
 from heatlink.arrays import Array
 from heatlink.factorization import concepts, moves
-from heatlink.factorization.bits import BitMatrix, Factors, Lines, Prices, count, transpose, words
+from heatlink.factorization.bits import (
+    BitMatrix,
+    Factors,
+    Lines,
+    Prices,
+    count,
+    pack,
+    transpose,
+    words,
+)
 from heatlink.factorization.chance import kernel_rng
 from heatlink.factorization.descent import Climb
 from heatlink.factorization.genetic import MIN_EFFORT, SHARES
@@ -35,9 +44,11 @@ class LosslessSearch:
         self._covers: list[Factors] = []
 
     def _reduce(self) -> tuple[Factors, Array]:
+        """The factors that some smallest cover is sure to have, and the ones that are left."""
         matrix, stop = self.task.matrix, self.task.stop
         height, width = matrix.shape
-        by_column = matrix.columns.ones.copy()
+        fixed, left = self._fixed()
+        by_column = transpose(left, width)
         concepts.drop_implied(self._across, self._allowed, by_column, stop)
         wanted = transpose(by_column, height)
         concepts.drop_implied(self._allowed, self._across, wanted, stop)
@@ -45,7 +56,20 @@ class LosslessSearch:
         while size > before:
             before = size
             size = concepts.take_forced(self._allowed, self._across, wanted, forced, size, stop)
-        return forced.take(slice(size)), wanted
+        return fixed.joined(forced.take(slice(size))), wanted
+
+    def _fixed(self) -> tuple[Factors, Array]:
+        """The fixed factors, with every row that allows them; and the ones that they leave."""
+        fixed, left = Factors.empty(self.task.matrix, 0), self.task.matrix.rows.ones.copy()
+        if self.task.fixed is not None:
+            fixed = self.task.fixed.take(slice(None))
+        for rows, columns in zip(*fixed, strict=True):
+            allows = ~(columns & ~self._allowed).any(axis=1) & (
+                self.task.matrix.rows.ones & columns
+            ).any(axis=1)
+            rows[:] = pack(allows)
+            left[allows] &= ~columns
+        return fixed, left
 
     def step(self) -> None:
         self.generation += 1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from heatlink.arrays import Array, kernel
-from heatlink.factorization.bits import BitMatrix, Factors, Lines, Prices
+from heatlink.factorization.bits import BitMatrix, Factors
 from heatlink.factorization.chance import any_member, below, uniform
 from heatlink.factorization.coverage import fitness, survey
 from heatlink.factorization.descent import Climb, anneal, descend, turned, untouched
@@ -75,10 +75,12 @@ def _tweak(ones: Array, factors: Factors, factor: int, rng: Array) -> None:
 
 
 @kernel
-def _split(ones: Array, factors: Factors, factor: int, moved: Array, rng: Array) -> None:
+def _split(
+    ones: Array, factors: Factors, factor: int, fixed: int, moved: Array, rng: Array
+) -> None:
     """Fill an empty factor with two others' union, or with a part cut from one."""
     rows, columns = factors
-    first, second, style = below(rng, factor), below(rng, factor), below(rng, 3)
+    first, second, style = fixed + below(rng, factor - fixed), below(rng, factor), below(rng, 3)
     if style == 0:
         for place in range(columns.shape[1]):
             columns[factor, place] = columns[first, place] | columns[second, place]
@@ -122,12 +124,12 @@ def _inherit(factors: Factors, factor: int, mate: Factors, rng: Array) -> None:
 
 
 @kernel
-def _weakest(lines: Lines, prices: Prices, factors: Factors, among: int, rng: Array) -> int:
+def _weakest(climb: Climb, factors: Factors, fixed: int, among: int) -> int:
     worth = np.empty(len(factors.rows), np.int64)
-    survey(lines, prices, factors, worth)
-    weakest, least = 0, np.inf
-    for factor in range(among):
-        noisy = worth[factor] * (1 + uniform(rng))
+    survey(climb.matrix.rows, climb.prices, factors, worth)
+    weakest, least = fixed, np.inf
+    for factor in range(fixed, among):
+        noisy = worth[factor] * (1 + uniform(climb.rng))
         if noisy < least:
             weakest, least = factor, noisy
     return weakest
@@ -136,14 +138,14 @@ def _weakest(lines: Lines, prices: Prices, factors: Factors, among: int, rng: Ar
 @kernel
 def _move(climb: Climb, factors: Factors, mate: Factors, move: int, bar: float) -> int:
     """Make one move, then descend. Returns the work."""
-    rank = len(factors.rows) - SPARE
+    rank, fixed = len(factors.rows) - SPARE, climb.limits.columns.frozen
     if below(climb.rng, 2):
         climb, factors = turned(climb, factors)
         mate = Factors(mate.columns, mate.rows)
-    matrix, prices, rng, _ = climb
+    matrix, prices, rng = climb[:3]
     moved, shaken = untouched(factors)
     count, added, work = 1 + below(rng, 1 + below(rng, min(rank, SPARE))), 0, 0
-    chosen = below(rng, rank)
+    chosen = fixed + below(rng, rank - fixed)
     if move == ANNEAL:
         for _ in range(3 * ANNEALED if rank <= ANNEALED else ANNEALED):
             moved[below(rng, rank)] = True
@@ -152,7 +154,7 @@ def _move(climb: Climb, factors: Factors, mate: Factors, move: int, bar: float) 
         if move == TWEAK:
             _tweak(matrix.rows.ones, factors, chosen, rng)
         elif move == RESEED:
-            chosen = below(rng, rank)
+            chosen = fixed + below(rng, rank - fixed)
             _drop(factors, chosen, rank, shaken)
             _sprout(matrix, factors, chosen, prices.sparse, rng)
         else:
@@ -160,7 +162,7 @@ def _move(climb: Climb, factors: Factors, mate: Factors, move: int, bar: float) 
             if move == GROW:
                 _sprout(matrix, factors, chosen, prices.sparse, rng)
             elif move == SPLIT:
-                _split(matrix.rows.ones, factors, chosen, moved, rng)
+                _split(matrix.rows.ones, factors, chosen, fixed, moved, rng)
             else:
                 _inherit(factors, chosen, mate, rng)
         moved[chosen] = True
@@ -169,7 +171,7 @@ def _move(climb: Climb, factors: Factors, mate: Factors, move: int, bar: float) 
     newcomers_stay = below(rng, 2)
     for last in range(rank + added - 1, rank - 1, -1):
         among = rank if newcomers_stay else last + 1
-        _drop(factors, _weakest(matrix.rows, prices, factors, among, rng), last, shaken)
+        _drop(factors, _weakest(climb, factors, fixed, among), last, shaken)
         work += descend(climb, factors, moved, shaken, bar if last == rank else np.inf)
     return work
 
@@ -189,7 +191,7 @@ def improve(
     Each kind of move gets its share of the `effort`. One that loses about `tolerance` errors may
     still be followed.
     """
-    matrix, prices, rng, stop = climb
+    matrix, prices, rng, stop, _ = climb
     best = now = fitness(matrix.rows, prices, factors)
     trial = Factors(factors.rows.copy(), factors.columns.copy())
     current = Factors(factors.rows.copy(), factors.columns.copy())
@@ -215,13 +217,13 @@ def improve(
 
 
 @kernel
-def complete(matrix: BitMatrix, prices: Prices, factors: Factors, rng: Array, stop: Array) -> int:
+def complete(climb: Climb, factors: Factors) -> int:
     """Descend, and give each empty factor a start. Returns the fitness."""
     rank = len(factors.rows) - SPARE
     moved, shaken = untouched(factors)
-    moved[:rank], climb = True, Climb(matrix, prices, rng, stop)
+    moved[:rank], (matrix, prices, rng, stop, limits) = True, climb
     descend(climb, factors, moved, shaken, -np.inf)
-    for factor in range(rank):
+    for factor in range(limits.columns.frozen, rank):
         if not (size_of(factors.rows[factor]) and size_of(factors.columns[factor])) and not stop[0]:
             _drop(factors, factor, rank, shaken)
             _sprout(matrix, factors, factor, prices.sparse, rng)

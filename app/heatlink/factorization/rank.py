@@ -10,6 +10,7 @@ from scipy.special import gammaln
 from heatlink.factorization import coverage
 from heatlink.factorization.bits import Factors, count
 from heatlink.factorization.genetic import GeneticSearch
+from heatlink.factorization.limits import has_caps
 from heatlink.factorization.search import Task
 
 MAX_RANK = 256
@@ -27,6 +28,11 @@ def description_length(task: Task, factors: Factors) -> float:
     return sum(_subset_bits(size, chosen) for size, chosen in parts)
 
 
+def most_useful_rank(task: Task) -> int:
+    """With no limits, one factor for each line of the shorter side already gives zero error."""
+    return task.fixed_count + (task.ones + 1 if has_caps(task.limits) else min(task.matrix.shape))
+
+
 def _subset_bits(size: int, chosen: Any) -> float:
     ways = gammaln(size + 2) - gammaln(chosen + 1) - gammaln(size - chosen + 1)
     return float(np.sum(ways) / math.log(2))
@@ -40,6 +46,9 @@ class RankSearch:
         self.curve: dict[int, tuple[int, float]] = {}
         """Error and description length, by rank."""
         self._latest = self._chosen = Factors.empty(task.matrix, 0)
+        if task.fixed is not None:
+            (only_fixed := GeneticSearch(task, task.fixed_count, brief=True)).step()
+            self._latest = self._chosen = only_fixed.best
         self._final: GeneticSearch | None = None
         self._note(self._chosen)
 
@@ -49,7 +58,7 @@ class RankSearch:
             self._final.step()
             self._note(self._trimmed(self._final.best))
             return
-        limit = min(*self.task.matrix.shape, MAX_RANK)
+        limit = min(most_useful_rank(self.task), self.task.fixed_count + MAX_RANK)
         rank = min(self._latest.rank + max(self._latest.rank // 6, 1), limit)
         self._latest = self._try(rank, self._latest)
         tried_since = rank - self._chosen.rank >= PATIENCE * max(self._chosen.rank // 10, 1)
@@ -66,13 +75,13 @@ class RankSearch:
         brief = GeneticSearch(self.task, rank, start, brief=True)
         for _ in range(GENERATIONS_EACH):
             brief.step()
-        self._note(brief.best.by_area())
+        self._note(self.task.tidied(brief.best))
         self._note(self._trimmed(brief.best))
         return brief.best
 
     def _step_down(self) -> None:
         """Try the ranks that the series skipped. Trimming cannot join the halves of a factor."""
-        while (rank := self._chosen.rank - 1) > 0 and rank not in self.curve:
+        while (rank := self._chosen.rank - 1) > self.task.fixed_count and rank not in self.curve:
             self._try(rank, self._without_weakest(self._chosen))
             if self._chosen.rank > rank:
                 return
@@ -80,7 +89,7 @@ class RankSearch:
     def _trimmed(self, factors: Factors) -> Factors:
         """Without the weakest factors, for as long as dropping them shortens the description."""
         length = description_length(self.task, factors)
-        while factors.rank:
+        while factors.rank > self.task.fixed_count:
             fewer = self._without_weakest(factors)
             if (shorter := description_length(self.task, fewer)) > length:
                 break
@@ -88,9 +97,9 @@ class RankSearch:
         return factors
 
     def _without_weakest(self, factors: Factors) -> Factors:
-        worth = np.empty(factors.rank, np.int64)
+        worth, fixed = np.empty(factors.rank, np.int64), self.task.fixed_count
         coverage.survey(self.task.matrix.rows, self.task.prices, factors, worth)
-        return factors.take(np.arange(factors.rank) != worth.argmin())
+        return factors.take(np.arange(factors.rank) != fixed + worth[fixed:].argmin())
 
     def _note(self, factors: Factors) -> None:
         length = description_length(self.task, factors)

@@ -1,11 +1,11 @@
-"""Looking at a result: the cells that the factors get wrong, and a picture of the matrix."""
+"""Looking at a result: what each factor covers, the wrong and the unknown cells, and a picture."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from heatlink.arrays import Array
-from heatlink.factorization.bits import BitMatrix, Factors, unpack
+from heatlink.factorization.bits import BitMatrix, Factors, count, unpack
 
 PICTURE_SIDE = 1200
 ZERO, COVERED, MISSED, EXTRA, UNKNOWN = range(5)
@@ -36,11 +36,40 @@ def _wrong_cells(matrix: BitMatrix, factors: Factors) -> Iterator[Array]:
         wrong = _product(factors, held) ^ ones[strip]
         if len(unknown):
             wrong &= ~unknown[strip]
-        rows, places = np.nonzero(wrong)
-        entries, bits = np.nonzero(unpack(wrong[rows, places][:, None], 64))
-        rows, places = rows[entries] + start, places[entries]
-        values = ones[rows, places] >> bits.astype(np.uint64) & np.uint64(1)
-        yield np.column_stack((rows, 64 * places + bits, values.astype(np.int64))).astype(np.int32)
+        yield _cells(wrong, ones[strip], start)
+
+
+def _cells(chosen: Array, values: Array, first_row: int = 0) -> Array:
+    """Rows of (row, column, value), from packed lines."""
+    rows, places = np.nonzero(chosen)
+    entries, bits = np.nonzero(unpack(chosen[rows, places][:, None], 64))
+    rows, places = rows[entries], places[entries]
+    found = (values[rows, places] >> bits.astype(np.uint64) & np.uint64(1)).astype(np.int64)
+    return np.column_stack((rows + first_row, 64 * places + bits, found)).astype(np.int32)
+
+
+def predictions(factors: Factors, unknown: Array) -> Array:
+    """Rows of (row, column, the factors' value), for the cells that are set in packed rows."""
+    return _cells(unknown, _product(factors, unpack(factors.rows, len(unknown))))
+
+
+def shares(
+    factors: Factors, height: int, errors: Array, unknown: Array
+) -> tuple[Array, Array, int]:
+    """How many ones each factor covers, how many only it covers, and how many there are."""
+    held = unpack(factors.rows, height)
+    once, twice = np.zeros((2, height, factors.columns.shape[1]), np.uint64)
+    for rows, columns in zip(held, factors.columns, strict=True):
+        twice[rows] |= once[rows] & columns
+        once[rows] |= columns
+    ones, (wrong_rows, wrong_columns) = once & ~unknown if len(unknown) else once, errors.T[:2]
+    bits = np.uint64(1) << (wrong_columns & 63).astype(np.uint64)
+    np.bitwise_xor.at(ones, (wrong_rows, wrong_columns >> 6), bits)
+    covered, alone = np.zeros((2, factors.rank), int)
+    for factor, (rows, columns) in enumerate(zip(held, factors.columns, strict=True)):
+        own = ones[rows] & columns
+        covered[factor], alone[factor] = count(own), count(own & ~twice[rows])
+    return covered, alone, count(ones)
 
 
 def picture(matrix: BitMatrix, factors: Factors) -> Array:

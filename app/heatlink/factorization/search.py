@@ -9,6 +9,9 @@ import numpy as np
 from heatlink.arrays import Array
 from heatlink.factorization import coverage
 from heatlink.factorization.bits import BitMatrix, Factors, Prices, count
+from heatlink.factorization.chance import kernel_rng
+from heatlink.factorization.descent import Climb
+from heatlink.factorization.limits import Limits
 
 
 @dataclass
@@ -20,6 +23,9 @@ class Task:
     population: int | None = None
     crossover_rate: float | None = None
     mutation_rate: float | None = None
+    fixed: Factors | None = None
+    """These come first among the factors, and keep their columns. They have no rows yet."""
+    limits: Limits = field(default_factory=Limits)
     min_population: int = 2
     map: Callable[..., Iterable[Any]] = map
     """Runs a generation's individuals, on any number of threads."""
@@ -32,6 +38,18 @@ class Task:
     def rng(self, *place: int) -> np.random.Generator:
         """Chance depends only on the seed and the place in the run, never on timing."""
         return np.random.default_rng([self.seed, *place])
+
+    def climb(self, rng: np.random.Generator) -> Climb:
+        return Climb(self.matrix, self.prices, kernel_rng(rng), self.stop, self.limits)
+
+    @property
+    def fixed_count(self) -> int:
+        return self.limits.columns.frozen
+
+    def tidied(self, factors: Factors) -> Factors:
+        """The fixed factors, and then those of the others that are not empty, largest first."""
+        count = self.fixed_count
+        return factors.take(slice(count)).joined(factors.take(slice(count, None)).by_area())
 
     def errors(self, factors: Factors) -> tuple[int, int]:
         """False positives and false negatives."""

@@ -8,9 +8,9 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,10 @@ from heatlink.arrays import cores
 from heatlink.factorization import paper
 from heatlink.factorization.bits import BitMatrix, Factors, Prices, count
 from heatlink.factorization.genetic import GeneticSearch
+from heatlink.factorization.limited import LimitedSearch
+from heatlink.factorization.limits import Limits, has_caps
 from heatlink.factorization.lossless import LosslessSearch
-from heatlink.factorization.rank import RankSearch
+from heatlink.factorization.rank import RankSearch, most_useful_rank
 from heatlink.factorization.search import Search, Task
 
 DEFAULT_SECONDS = 120
@@ -44,6 +46,10 @@ class Options:
     false_positive_weight: float = 1
     allow_false_positives: bool = True
     lossless: bool = False
+    max_factors_per_row: int | None = None
+    max_columns_per_factor: int | None = None
+    fixed_factors: Sequence[Sequence[int]] = ()
+    """By index."""
 
 
 class Solver:
@@ -53,6 +59,9 @@ class Solver:
         self.task = Task(
             matrix, prices, o.seed, o.init, o.population, o.crossover_rate, o.mutation_rate
         )
+        fixed = o.fixed_factors
+        self.task.limits = Limits.of(o.max_factors_per_row, o.max_columns_per_factor, len(fixed))
+        self.task.fixed = Factors.of_columns(matrix, fixed) if fixed else None
         if o.generations is None:  # such a run cannot be repeated anyway, so it may fit the machine
             self.task.min_population = cores()
         self._is_paper = o.method == "gbmf_paper"
@@ -111,12 +120,13 @@ class Solver:
 
     @property
     def factors(self) -> Factors:
-        return self.search.best.by_area()
+        return self.task.tidied(self.search.best)
 
     def summary(self) -> dict[str, Any]:
         search, factors = self.search, self.factors
         extra, missed = self.task.errors(factors)
-        curve = None
+        curve, o = None, self.options
+        adds_ones = o.allow_false_positives and not o.lossless
         if isinstance(search, RankSearch):
             points = sorted(search.curve.items())
             curve = [
@@ -132,21 +142,22 @@ class Solver:
             "false_negatives": missed,
             "history": self.history,
             "rank_curve": curve,
-            "rank_lower_bound": search.lower_bound if isinstance(search, LosslessSearch) else None,
+            "rank_lower_bound": getattr(search, "lower_bound", None),
             "generations": search.generation,
             "seconds": round(self.seconds, 3),
             "seed": self.options.seed,
+            "false_positive_weight": o.false_positive_weight if adds_ones else None,
+            "max_factors_per_row": o.max_factors_per_row,
         }
 
     def _new_search(self) -> Search:
         if self.options.lossless:
-            return LosslessSearch(self.task)
+            return (LimitedSearch if has_caps(self.task.limits) else LosslessSearch)(self.task)
         if self.options.rank is None:
             return RankSearch(self.task)
         if self._is_paper:
             return paper.PaperSearch(self.task, self.options.rank)
-        # One factor for each line of the shorter side already gives zero error.
-        return GeneticSearch(self.task, min(self.options.rank, *self.task.matrix.shape))
+        return GeneticSearch(self.task, min(self.options.rank, most_useful_rank(self.task)))
 
     def _record(self) -> None:
         best = self.search.best
@@ -189,7 +200,8 @@ class Solver:
 def compile_kernels() -> None:
     """Call before the clock starts, so that a time limit is spent on searching."""
     matrix = BitMatrix.of_cells(np.random.default_rng(0).random((9, 8)) < 0.5)
-    for options in (Options(rank=2, generations=1), Options(lossless=True, generations=1)):
+    exact = Options(lossless=True, generations=1)
+    for options in (Options(rank=2, generations=1), exact, replace(exact, max_factors_per_row=2)):
         Solver(matrix, options).run(threads=1)  # here: an idle thread could starve with the GIL
 
 

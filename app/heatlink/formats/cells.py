@@ -2,6 +2,7 @@
 
 import ast
 import csv
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -16,6 +17,7 @@ BOOLEANS = {
     for position, word in enumerate(pair.split("/"))
 }
 """By their lower case."""
+TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "gesamtergebnis"}
 MAX_TEXT = 2000  # of an attribute
 
 _CURRENCY = re.compile(r"^[$€£¥₹]\s?|\s?[$€£¥₹]$")
@@ -24,11 +26,12 @@ _NUMBERS = {  # by the decimal mark
     ".": re.compile(_WHOLE % "," + r"(\.\d+)?([eE][+-]\d\d?)?", re.A),
     ",": re.compile(_WHOLE % "[. \xa0\u202f]" + r"(,\d+)?", re.A),
 }
+_GUID = re.compile(r"\{[0-9A-Fa-f-]{36}\}")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
 def structure(text: str) -> Any:
-    """A list or an object, as JSON, Python, NumPy, R or Postgres writes it; or else None."""
+    """A list or an object, as JSON, Python, NumPy, Polars, R or Postgres writes it; else None."""
     if text.startswith('c("') and text.endswith('")'):
         text = f"[{text[2:-1]}]"
     if text[:1] + text[-1:] not in ("[]", "{}"):
@@ -45,10 +48,26 @@ def structure(text: str) -> Any:
         literal = f"[{','.join(_QUOTED.findall(text))}]" if is_without_commas else text
         return orjson.loads(orjson.dumps(ast.literal_eval(literal)))  # which refuses a set
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        if text[0] == "[" or "\n" in text:
+        is_bare_list = "," in text if text[0] == "[" else not _GUID.fullmatch(text)
+        if not is_bare_list or re.search(r"[\[\]{}\r\n]", _QUOTED.sub("", text[1:-1])):
             return None
-    [parts] = csv.reader([text[1:-1]], escapechar="\\", skipinitialspace=True)
+    [parts] = csv.reader(
+        [" ".join(text[1:-1].splitlines())], escapechar="\\", skipinitialspace=True
+    )
     return [part for part in parts if part != "NULL"]
+
+
+def is_total(label: str) -> bool:
+    return label.strip(" :").casefold() in TOTALS
+
+
+def number(text: str) -> float | None:
+    """With a decimal point or comma."""
+    try:
+        value = float(text.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
 
 
 def typed(texts: Iterable[str]) -> dict[str, Any]:

@@ -1,21 +1,21 @@
 """Finding a table's header, and the columns that play each role."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Sequence
 
 from heatlink.errors import Invalid
 from heatlink.formats.cells import NULLS
 from heatlink.formats.grids import Row, filled, quoted
-from heatlink.schemas.column_names import NAMES, plain
+from heatlink.schemas.column_names import NAMES, fits, plain, rank
 
-_KNOWN = set().union(*(tier for tiers in NAMES.values() for tier in tiers))
+_ROLES = NAMES.keys() - {"kind", "weight", "product"}  # whose names are everyday words
 TITLE_ROWS = 30
 _YEAR, _WORD = re.compile(r"(19|20)\d\d"), re.compile(r"[^\W\d_]{3}")
 
 
 def find_header(
     rows: Sequence[Row],
-    given: Iterable[str],
+    given: Sequence[str],
     header: bool | None,
     columns: Sequence[int] = (0, 1),
 ) -> tuple[int, bool | None]:
@@ -23,11 +23,10 @@ def find_header(
 
     `given` are names that the caller has stated, and `columns` those that should hold ids.
     """
-    known = _KNOWN | {plain(name) for name in given if not name.isdecimal()}
     width = max(map(filled, rows), default=0)
     starts = [index for index, row in enumerate(rows) if filled(row) >= min(width, 2)]
     if header is not False:
-        hits = {index: len(known & set(map(plain, rows[index]))) for index in starts[:TITLE_ROWS]}
+        hits = {index: known_names(rows[index], given) for index in starts[:TITLE_ROWS]}
         # Ids can be words like "user", so a later row must be the header beyond doubt.
         named = [
             index for index, count in hits.items() if count >= (1 if index == starts[0] else 2)
@@ -44,6 +43,12 @@ def find_header(
     ):
         start -= 1
     return start, header if header is not None else _is_header(rows[start:], columns)
+
+
+def known_names(row: Row, given: Sequence[str]) -> int:
+    stated = {plain(name) for name in given if not name.isdecimal()}
+    cells = {cell for cell in row[:200] if len(cell) < 100}
+    return sum(plain(cell) in stated or any(fits(cell, role) for role in _ROLES) for cell in cells)
 
 
 def _shape(cell: str) -> str:
@@ -65,13 +70,18 @@ def _is_like(row: Row, body: Sequence[Row], columns: Sequence[int]) -> bool:
 
 def _is_header(rows: Sequence[Row], columns: Sequence[int]) -> bool | None:
     first, body = rows[0] if rows else [], [row for row in rows[1:] if filled(row)]
-    if len(first) > 2 and first == [str(number) for number in range(len(first))]:
-        return None  # pandas names unnamed columns so
+    if is_numbering(first) and (len(first) > 2 or not {"0", "1"} & {*_column(body, 0)}):
+        return None
     signs = {
         _suggests_header(cell.strip(), _column(body, index), index in columns)
         for index, cell in enumerate(first)
     } - {None}
     return signs.pop() if len(signs) == 1 else None
+
+
+def is_numbering(row: Row) -> bool:
+    """pandas names unnamed columns so."""
+    return len(row) > 1 and row == [str(number) for number in range(len(row))]
 
 
 def _suggests_header(cell: str, below: list[str], holds_ids: bool) -> bool | None:
@@ -101,20 +111,23 @@ def unclear_header(first: Row) -> Invalid:
     )
 
 
-def choose(names: Sequence[str], role: str, option: str, given: str | None) -> int | None:
-    """The index of the column that `given` names, or else of the one whose name fits the role."""
+def choose(
+    names: Sequence[str], role: str, option: str, given: str | None, empty: Container[int] = ()
+) -> int | None:
+    """The index of the column that `given` names, or else of the one whose name best fits the role.
+
+    A column that is `empty` is chosen only if no other fits.
+    """
     if given is not None:
         return named(names, option, given)
-    for tier in NAMES[role]:
-        found = [index for index, name in enumerate(names) if plain(name) in tier]
-        if len(found) > 1:
-            rivals = quoted(names[index] for index in found)
-            raise Invalid(
-                f"The columns {rivals} could each hold the {role}. Set {option} to one of them."
-            )
-        if found:
-            return found[0]
-    return None
+    ranks = {n: (n in empty, *fit) for n, name in enumerate(names) if (fit := rank(name, role))}
+    found = [index for index, each in ranks.items() if each == min(ranks.values())]
+    if len(found) > 1 and found[0] not in empty:
+        rivals = quoted(names[index] for index in found)
+        raise Invalid(
+            f"The columns {rivals} could each hold the {role}. Set {option} to one of them."
+        )
+    return found[0] if found else None
 
 
 def named(names: Sequence[str], option: str, given: str) -> int:

@@ -1,46 +1,82 @@
 """What an upload is, whatever its name says, and getting at its contents within a size limit."""
 
 import gzip
+import lzma
+import re
 import zipfile
 import zlib
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Literal, NamedTuple
 
 from bs4 import UnicodeDammit
 
 from heatlink.errors import Invalid, TooLarge
+from heatlink.formats.grids import quoted
 
-Kind = Literal["text", "xlsx", "npy", "npz", "parquet"]
+Kind = Literal["text", "xlsx", "npy", "npz", "mat", "parquet"]
 _GZIP, _ZIP, _OLE = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# A Parquet file's first page header follows its magic, since text may well begin with "PAR1".
+_MAGIC: dict[bytes, Kind] = {b"\x93NUMPY": "npy", b"PAR1\x15": "parquet"}
+_MAGIC |= {b"MATLAB 5.0 MAT": "mat", b"MATLAB 7.3 MAT": "mat"}
+_NO_TABLE = re.compile(r"(^|/)(\.|__MACOSX|readme|licen[cs]e|thumbs\.db|$)", re.I)
 _CHUNK = 1 << 20
 DAMAGED = (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, RuntimeError)
 
 
-def unpack(path: Path, max_bytes: int) -> tuple[Path, Kind]:
-    """The file to read, which lies beside `path`, and its kind."""
+class Unpacked(NamedTuple):
+    path: Path
+    kind: Kind
+    member: str | None = None
+    """Its name, if it came out of a zip archive."""
+
+
+def unpack(path: Path, max_bytes: int, member: str | None = None) -> Unpacked:
+    """The file to read, which lies beside `path`. `member` chooses among an archive's files."""
     try:
-        if _head(path).startswith(_GZIP):
-            with path.open("rb") as packed:
-                packed.seek(-4, 2)
-                declared = int.from_bytes(packed.read(), "little")  # the size, modulo 2^32
-            with gzip.open(path) as source:
-                path = _copy(source, path.with_name("unpacked"), max_bytes, declared)
-        head = _head(path)
-        if head.startswith(_ZIP):
-            return path, _kind_of_archive(path, max_bytes)
-    except DAMAGED as error:
+        found = _identified(path, max_bytes)
+        if isinstance(found, Path):
+            with zipfile.ZipFile(found) as archive:
+                member = _table_in(archive.namelist(), member)
+                with archive.open(member) as source:
+                    path = _copy(source, path.with_name("member"), max_bytes, 0)
+            if isinstance(found := _identified(path, max_bytes), Path):
+                raise Invalid(f"{member!r} is itself an archive. Upload the table inside it.")
+            return found._replace(member=member)
+    except (*DAMAGED, ValueError, lzma.LZMAError) as error:
         raise Invalid(f"The file is damaged or cut short ({error}). Upload it again.") from None
+    return found
+
+
+def _identified(path: Path, max_bytes: int) -> Unpacked | Path:
+    """A bare path is that of a zip archive of other files."""
+    if _head(path).startswith(_GZIP):
+        with path.open("rb") as packed:
+            packed.seek(-4, 2)
+            declared = int.from_bytes(packed.read(), "little")  # the size, modulo 2^32
+        with gzip.open(path) as source:
+            path = _copy(source, path.with_name(f"unpacked-{path.name}"), max_bytes, declared)
+    head = _head(path)
+    if head.startswith(_ZIP):
+        kind = _kind_of_archive(path, max_bytes)
+        return Unpacked(path, kind) if kind else path
     if head.startswith(_OLE):
         raise Invalid("This is an old or encrypted Excel workbook. Save it as .xlsx or CSV.")
     if not head:
         raise Invalid("The file is empty.")
-    if head.startswith(b"\x93NUMPY"):
-        return path, "npy"
-    # A Parquet file's first page header follows its magic; text may well begin with "PAR1".
-    return path, "parquet" if head.startswith(b"PAR1\x15") else "text"
+    return Unpacked(path, next((k for m, k in _MAGIC.items() if head.startswith(m)), "text"))
 
 
-def read_text(path: Path, encoding: str | None) -> str:
+def _table_in(names: list[str], wanted: str | None) -> str:
+    tables = [name for name in names if not _NO_TABLE.search(name)]
+    named = [name for name in tables if wanted in (name, name.rpartition("/")[2])]
+    if len(chosen := named or tables) != 1:
+        advice = f"{quoted(tables)}. Set sheet to one of them" if tables else "no table"
+        raise Invalid(f"The archive holds {advice}.")
+    return chosen[0]
+
+
+def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
+    """The text, and its encoding."""
     data = path.read_bytes()
     if encoding:
         text: str | None = data.decode(encoding, "replace").removeprefix("\ufeff")
@@ -55,7 +91,7 @@ def read_text(path: Path, encoding: str | None) -> str:
         )
     if not encoding and not str(read.original_encoding).startswith("utf"):
         _refuse_mixed_encodings(data)
-    return text
+    return text, encoding or str(read.original_encoding)
 
 
 def _refuse_mixed_encodings(data: bytes) -> None:
@@ -74,7 +110,7 @@ def with_newlines(text: str) -> str:
 
 def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(6)
+        return file.read(16)
 
 
 def _copy(source: IO[bytes] | gzip.GzipFile, target: Path, max_bytes: int, declared: int) -> Path:
@@ -88,18 +124,16 @@ def _copy(source: IO[bytes] | gzip.GzipFile, target: Path, max_bytes: int, decla
     return target
 
 
-def _kind_of_archive(path: Path, max_bytes: int) -> Kind:
+def _kind_of_archive(path: Path, max_bytes: int) -> Kind | None:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > max_bytes:
             raise _too_large(max_bytes)
         names = archive.namelist()
     if "xl/workbook.xml" in names:
         return "xlsx"
-    if names and all(name.endswith(".npy") for name in names):
-        return "npz"
-    raise Invalid(
-        "This archive is neither .xlsx nor .npz. Upload the file inside it, or save as CSV."
-    )
+    if "content.xml" in names or "[Content_Types].xml" in names:
+        raise Invalid("This kind of document cannot be read. Save it as .xlsx or CSV.")
+    return "npz" if names and all(name.endswith(".npy") for name in names) else None
 
 
 def _too_large(max_bytes: int) -> TooLarge:

@@ -4,10 +4,12 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from itertools import islice
+
+import orjson
 
 from heatlink.errors import Invalid
 
@@ -35,6 +37,8 @@ def head_of(text: str) -> str:
 def find_delimiter(text: str) -> str:
     """The one that splits the most leading lines evenly. With none of them, runs of spaces."""
     head = head_of(text)
+    if re.match(r'\s*"[^"\n]*"( +"[^"\n]*")+ *\n', head):  # R's write.table
+        return SPACES
 
     def evenness(delimiter: str) -> int:
         widths = Counter[int]()
@@ -84,7 +88,7 @@ def _holds_a_line_break(text: str, quote: int, delimiter: str) -> bool:
 
 def split(text: str, delimiter: str, quoted: bool, strict: bool = True) -> Iterator[Row]:
     """One row a record; an empty line gives an empty row."""
-    if delimiter == SPACES or not quoted:
+    if not quoted or (delimiter == SPACES and '"' not in text):
         separator = None if delimiter == SPACES else delimiter
         yield from (
             line.rstrip("\n").split(separator) if line.strip() else [] for line in io.StringIO(text)
@@ -113,7 +117,28 @@ def as_text(cell: object) -> str:
         return str(int(cell)) if abs(cell) < 1e15 else f"{cell:.14E}"
     if isinstance(cell, datetime | date):
         return cell.isoformat()
+    if isinstance(cell, list | dict):
+        return orjson.dumps(cell).decode()
     return "" if cell is None else str(cell)
+
+
+def joined(rows: Iterable[Iterable[object]]) -> str:
+    """As CSV."""
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+def holds(text: str, part: str, start: int = 0) -> bool:
+    return text.find(part[-1], start) >= 0 and any(
+        text.find(part, position, position + SLICE + len(part)) >= 0
+        for position in range(start, len(text), SLICE)
+    )
+
+
+def counts_up(cells: Sequence[str]) -> bool:
+    """Whether they number their rows, from 0 or from 1."""
+    start = int(bool(cells) and cells[0].strip() == "1")
+    return all(cell.strip() == str(number) for number, cell in enumerate(cells, start))
 
 
 def filled(row: Iterable[str]) -> int:

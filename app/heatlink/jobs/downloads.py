@@ -9,11 +9,10 @@ import orjson
 from sqlalchemy import Connection
 
 from heatlink.errors import Conflict, Invalid
-from heatlink.factorization.bits import unpack
-from heatlink.formats import exports
-from heatlink.formats.factors import FactorFiles
+from heatlink.formats.exports import tables as exports
 from heatlink.graph.kinds import Kinds
 from heatlink.jobs.attempt import unpacked_arrays
+from heatlink.jobs.factor_result import FactorResult
 from heatlink.lists.answers import source_names
 from heatlink.schemas.imports import TableExport
 from heatlink.schemas.jobs import ResultForm
@@ -23,8 +22,7 @@ from heatlink.store.datasets import DatasetRow
 from heatlink.store.jobs import JobRow
 
 
-def write_result(db: Database, job: JobRow, wanted: ResultForm, path: Path) -> str:
-    """Returns the format written."""
+def result_of(db: Database, job: JobRow) -> dict[str, Any]:
     data = blobs.read(db, job.id, blobs.RESULT) if job.status in ("succeeded", "cancelled") else b""
     if not data:
         cause = (
@@ -33,10 +31,18 @@ def write_result(db: Database, job: JobRow, wanted: ResultForm, path: Path) -> s
             else f"is {job.status}, and has no result."
         )
         raise Conflict(f"The job {cause}")
-    result, is_export = orjson.loads(data), job.kind == "recommendation_export"
+    return dict(orjson.loads(data))
+
+
+def write_result(db: Database, job: JobRow, wanted: ResultForm, path: Path) -> str:
+    """Returns the format written."""
+    result, is_export = result_of(db, job), job.kind == "recommendation_export"
     form = wanted.format or ("csv" if is_export else "json")
     if job.kind == "factorization":
-        _write_factorization(db, job, result, form, wanted.part, path)
+        with_cells = form in ("xlsx", "npz") or wanted.part in ("summary", "errors", "predictions")
+        FactorResult.load(db, job, result, with_cells or form == "csv").write(
+            path, form, wanted.part
+        )
     elif wanted.part:
         raise Invalid("Only a factorization has parts.")
     elif form == "json":
@@ -47,7 +53,7 @@ def write_result(db: Database, job: JobRow, wanted: ResultForm, path: Path) -> s
             )
         path.write_bytes(orjson.dumps(result))
     elif is_export and form in ("csv", "parquet"):
-        lists = _arrays(db, job, blobs.LISTS)
+        lists = unpacked_arrays(blobs.read(db, job.id, blobs.LISTS))
         lists.setdefault("origin", np.zeros(len(lists["item"]), np.uint8))  # 0.1.0 stored none
         sources = source_names(result["algorithm"])
         receipts = blobs.read(db, job.id, blobs.RECEIPTS)
@@ -69,33 +75,6 @@ def write_table(db: Database, dataset: int, wanted: TableExport, path: Path) -> 
             exports.write_links(
                 path, wanted.format, parts, _names(conn, row), Kinds(row.settings["kinds"])
             )
-
-
-def _write_factorization(
-    db: Database, job: JobRow, summary: dict[str, Any], form: str, part: str | None, path: Path
-) -> None:
-    if form == "png":
-        if part:
-            raise Invalid("The picture shows the whole result. Drop part, or choose csv.")
-        path.write_bytes(blobs.read(db, job.id, blobs.PICTURE))
-        return
-    if job.dataset is not None:  # the stored labels are keys, so an erased user has none
-        for name, table in (("row_labels", tables.users), ("column_labels", tables.items)):
-            with db.snapshot() as conn:
-                known = ids.read_ids(conn, table, job.dataset, range(max(summary[name]) + 1))
-            summary[name] = [known.get(key) for key in summary[name]]
-    factors = _arrays(db, job, blobs.FACTORS)
-    members = [
-        unpack(factors[side], size)
-        for side, size in zip(("rows", "columns"), summary["shape"], strict=True)
-    ]
-    needs_errors = part == "errors" or (part is None and form in ("xlsx", "npz"))
-    errors = _arrays(db, job, blobs.ERRORS)["cells"] if needs_errors else np.empty((0, 3), np.int32)
-    FactorFiles(summary, members, errors).write(path, form, part)
-
-
-def _arrays(db: Database, job: JobRow, name: str) -> dict[str, Any]:
-    return unpacked_arrays(blobs.read(db, job.id, name))
 
 
 def _names(conn: Connection, row: DatasetRow) -> exports.Names:

@@ -2,16 +2,15 @@
 
 import time
 
-from heatlink.factorization.bits import pack
 from heatlink.factorization.solver import Solver, compile_kernels
-from heatlink.formats.matrices import read_matrix
-from heatlink.formats.matrix import MAX_CELLS
-from heatlink.jobs.attempt import Attempt, Stopped, packed_arrays
+from heatlink.formats.matrices.layouts import read_matrix
+from heatlink.formats.matrices.matrix import MAX_CELLS
+from heatlink.jobs.attempt import Attempt, Stopped
+from heatlink.jobs.factor_result import FactorResult
 from heatlink.jobs.links_matrix import LinksMatrix
-from heatlink.jobs.solving import Outcome, new_solver, packed
+from heatlink.jobs.solving import labels_of, new_solver, packed
 from heatlink.jobs.submission import QUICK_SECONDS
 from heatlink.schemas.factorizations import FactorizationOptions, MatrixLayout
-from heatlink.store import blobs
 
 CHECKPOINT_SECONDS = 3
 
@@ -26,25 +25,20 @@ def run(attempt: Attempt) -> None:
         found = read_matrix(
             attempt.download(), name, attempt.options(MatrixLayout), given.adds_no_ones
         )
-        matrix, source = packed(found), None
+        matrix, labels = packed(found), (found.row_labels, found.column_labels)
     else:
         source = LinksMatrix.of(attempt, MAX_CELLS, resumed=bool(checkpoint))
-        matrix = source.core
-    solver = new_solver(matrix, given, attempt.seed(given.seed))
+        matrix, labels = source.core, source.labels(attempt, given)
+        if given.false_positive_weight is None:
+            given.false_positive_weight = source.weight_for_groups
+    solver = new_solver(matrix, given, attempt.seed(given.seed), *labels)
     compile_kernels()
-    stopped_by = _search(attempt, solver, checkpoint)
-    outcome = Outcome(solver, stopped_by)
-    if source is None:
-        outcome.label(found)
+    result = FactorResult.of(solver, _search(attempt, solver, checkpoint))
+    if attempt.job.dataset is None:
+        result.facts |= labels_of(found)
     else:
-        source.widen(outcome)
-    attempt.store(
-        blobs.FACTORS,
-        packed_arrays(rows=pack(outcome.members[0]), columns=pack(outcome.members[1])),
-    )
-    attempt.store(blobs.ERRORS, packed_arrays(cells=outcome.errors))
-    attempt.store(blobs.PICTURE, outcome.picture)
-    attempt.store_result(outcome.summary)
+        source.widen(result)
+    result.store(attempt)
 
 
 def _search(attempt: Attempt, solver: Solver, checkpoint: bytes) -> str:

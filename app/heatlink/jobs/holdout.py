@@ -33,6 +33,7 @@ WORK, MIN_USERS, MAX_USERS = 5e10, 2000, 50_000
 # A replay has no cached rows, so the same goes for its predictions × the cost of a whole walk.
 REPLAY_WORK, MIN_PREDICTIONS = 2e10, 1000
 MAX_PREDICTIONS, MAX_TUNING_PREDICTIONS = 4000, 10_000  # a search has finer differences to tell
+MIN_TIMED_LINKS = 100
 LINKS_PER_ITEM = 50  # that a walk visits in the time that ranking takes for an item
 
 
@@ -52,14 +53,21 @@ class Holdout:
         if not len(self.links):
             raise Invalid("The dataset has no links. Add or import some first.")
         self.kind = "fixed" if options.probe_dataset else options.split or self._default_kind()
-        if self.is_timed and not splits.have_times(self.links, self.kind):
-            since = "" if self.kind == "time" else " since 1970"
-            raise Invalid(f"The links have no times{since} to split by. Set split to random.")
+        if self.is_timed:
+            self._check_times()
         self.costs = Costs.of(np.bincount(self.links.users), np.bincount(self.links.items))
         self.facts: dict[str, Any] = {}
         self._catalogue.check(options)
         self._placements = Placements(row.key, row.settings)
         self._listing, self.default_scoring = self.resolved(Scoring())
+
+    def _check_times(self) -> None:
+        """A few links with times among many without would be the whole probe, and prove nothing."""
+        timed, total = splits.timed_count(self.links, self.kind), len(self.links)
+        if timed < min(MIN_TIMED_LINKS, total / 2):
+            since = "" if self.kind == "time" else " since 1970"
+            cause = f"Only {timed} of the {total:,} links have" if timed else "The links have no"
+            raise Invalid(f"{cause} times{since} to split by. Set split to random.")
 
     def resolved(self, candidate: Scoring) -> tuple[Options, dict[str, Any]]:
         """The options and the scoring of a request for the candidate. Those of a placement are its

@@ -6,8 +6,8 @@ import numpy as np
 from sqlalchemy import Table
 
 from heatlink.arrays import Array
-from heatlink.formats.items import Items
-from heatlink.formats.links import LinkRows
+from heatlink.formats.tables.items import Items
+from heatlink.formats.tables.links import LinkRows
 from heatlink.graph.kinds import Kinds
 from heatlink.graph.links import Links, paired
 from heatlink.store import ids, links, tables

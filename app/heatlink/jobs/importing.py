@@ -5,10 +5,10 @@ from typing import Any
 
 import orjson
 
-from heatlink.formats.items import read_items
-from heatlink.formats.links import read_links
 from heatlink.formats.sql import session
-from heatlink.formats.tables import open_table
+from heatlink.formats.tables.items import read_items
+from heatlink.formats.tables.links import read_links
+from heatlink.formats.tables.opening import open_table
 from heatlink.graph.kinds import Kinds
 from heatlink.jobs.attempt import Attempt, as_json
 from heatlink.jobs.import_steps import ItemSteps, LinkSteps, Written
@@ -33,6 +33,9 @@ def run(attempt: Attempt) -> None:
         attempt.interrupt = db.interrupt
         try:
             table = open_table(db, upload, options)
+            if options.dry_run:  # so that a caller can choose among them, if it then fails
+                attempt.report(0, file_columns=table.names)
+                attempt.update(progress=attempt.progress)
             if options.table == "links":
                 # As of the job's acceptance, so that a resumed import finds the same rows.
                 now, kinds = attempt.job.created_at, Kinds(dataset.settings["kinds"])
@@ -82,6 +85,7 @@ def _write_step(
         result |= {name: result[name] + count for name, count in counts.items()}
         result |= {"position": stop, "version": edit.seal()}
         blobs.put(edit.conn, attempt.job.id, blobs.RESULT, as_json(result))
+        stored = {name: result[name] for name in ("added", "updated", "hidden")}
         fraction = READING_SHARE + (1 - READING_SHARE) * stop / steps.total
-        attempt.report(fraction, stage="writing", added=result["added"], rows_written=stop)
+        attempt.report(fraction, stage="writing", rows_written=stop, **stored)
     return time.perf_counter() - began

@@ -9,9 +9,13 @@ import numpy as np
 from heatlink.arrays import Array
 from heatlink.errors import Invalid
 from heatlink.factorization.bits import BitMatrix
+from heatlink.formats.matrices.matrix import Labels
 from heatlink.jobs.attempt import Attempt, packed_arrays, unpacked_arrays
-from heatlink.jobs.solving import Outcome
-from heatlink.store import blobs
+from heatlink.jobs.factor_result import FactorResult
+from heatlink.schemas.factorizations import FactorizationOptions
+from heatlink.store import blobs, ids, tables
+
+GROUP_LIFT = 4
 
 
 @dataclass
@@ -65,9 +69,26 @@ class LinksMatrix:
     def core(self) -> BitMatrix:
         return BitMatrix.of_pairs((len(self.kept[0]), len(self.kept[1])), *self._in_core()[1])
 
-    def widen(self, outcome: Outcome) -> None:
+    @property
+    def weight_for_groups(self) -> float:
+        """The price of an added one at which a factor pays once it is `GROUP_LIFT` times as dense
+        as the whole. At a price of 1 it must be over half full, as only single bestsellers are."""
+        links = len(self.ends[0])
+        density = min(GROUP_LIFT * links / (len(self.keys[0]) * len(self.keys[1])), 0.5)
+        return max(round(density / (1 - density), 3), 0.001)
+
+    def labels(self, attempt: Attempt, given: FactorizationOptions) -> tuple[Labels, Labels]:
+        """The core's item ids, if they are needed. An error names no user, since it is kept."""
+        if not given.fixed_factors:
+            return None, None
+        keys = self.keys[1][self.kept[1]].tolist()
+        with attempt.db.snapshot() as conn:
+            known = ids.read_ids(conn, tables.items, attempt.job.dataset, keys)
+        return None, [known.get(key, "") for key in keys]
+
+    def widen(self, result: FactorResult) -> None:
         """Put the core's factors and wrong cells in terms of the whole matrix, labelled by key."""
-        members, errors = outcome.members, outcome.errors
+        members, errors = result.members, result.errors
         whole = [np.zeros((len(members[0]), len(keys)), bool) for keys in self.keys]
         for side in range(2):
             whole[side][:, self.kept[side]] = members[side]
@@ -76,11 +97,11 @@ class LinksMatrix:
         missed = np.column_stack(
             (self.ends[0][outside], self.ends[1][outside], np.ones(outside.sum(), np.int32))
         )
-        outcome.members, outcome.errors = whole, np.concatenate((errors, missed))
-        outcome.summary |= {
+        result.members, result.errors = whole, np.concatenate((errors, missed))
+        result.facts |= {
             "shape": [len(keys) for keys in self.keys],
             "row_labels": self.keys[0],
             "column_labels": self.keys[1],
-            "error": len(outcome.errors),
-            "false_negatives": outcome.summary["false_negatives"] + len(missed),
+            "error": len(result.errors),
+            "false_negatives": result.facts["false_negatives"] + len(missed),
         }

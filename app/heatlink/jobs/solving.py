@@ -1,16 +1,16 @@
-"""From a matrix and options to an outcome, for the job and for `heatlink factorize` alike."""
+"""From a matrix and options to a solver, for the job and for `heatlink factorize` alike."""
 
-import io
 from dataclasses import replace
 from typing import Any
 
-from PIL import Image
+import numpy as np
 
-from heatlink.errors import TooLarge
-from heatlink.factorization import genetic, paper, rank, report
-from heatlink.factorization.bits import BitMatrix, Factors, unpack, words
+from heatlink.errors import Invalid, TooLarge
+from heatlink.factorization import genetic, paper, rank
+from heatlink.factorization.bits import BitMatrix, words
 from heatlink.factorization.solver import Options, Solver
-from heatlink.formats.matrix import Matrix
+from heatlink.formats.matrices.matrix import Labels, Matrix
+from heatlink.jobs.factor_result import column_indices
 from heatlink.schemas.factorizations import FactorizationOptions
 
 MAX_POPULATION_BYTES = 1 << 29
@@ -23,16 +23,24 @@ def packed(found: Matrix) -> BitMatrix:
     return BitMatrix.of_cells(found.ones, found.unknown)
 
 
-def new_solver(matrix: BitMatrix, given: FactorizationOptions, seed: int) -> Solver:
-    named = given.model_dump(include=set(FactorizationOptions.model_fields))
-    options = replace(Options(**named), seed=seed)
+def new_solver(
+    matrix: BitMatrix, given: FactorizationOptions, seed: int, rows: Labels, columns: Labels
+) -> Solver:
+    """`rows` and `columns` are the labels."""
     height, width = matrix.shape
+    named = given.model_dump(include=set(FactorizationOptions.model_fields), exclude_none=True)
+    fixed = column_indices(given.fixed_factors, columns, width, "fixed_factors")
+    options = replace(
+        Options(**named), seed=seed, fixed_factors=[*map(list, dict.fromkeys(map(tuple, fixed)))]
+    )
+    if options.lossless:
+        _check_rows_fit(matrix, options, rows)
     if options.lossless and height * width > MAX_LOSSLESS_CELLS:
         raise TooLarge(
             f"lossless takes up to {MAX_LOSSLESS_CELLS:,} cells, not {height:,} × {width:,}."
             " Give a rank."
         )
-    bytes_each = 8 * (options.rank or rank.MAX_RANK) * (words(height) + words(width))
+    bytes_each = 8 * (options.rank or rank.MAX_RANK + len(fixed)) * (words(height) + words(width))
     fitting = MAX_POPULATION_BYTES // bytes_each
     usual = paper.POPULATION if options.method == "gbmf_paper" else genetic.POPULATION_IF_LARGE
     if (options.population or usual) > fitting:
@@ -42,23 +50,18 @@ def new_solver(matrix: BitMatrix, given: FactorizationOptions, seed: int) -> Sol
     return solver
 
 
-class Outcome:
-    def __init__(self, solver: Solver, stopped_by: str) -> None:
-        matrix, factors = solver.task.matrix, solver.factors
-        self.summary: dict[str, Any] = solver.summary() | {"stopped_by": stopped_by}
-        self.members = [
-            unpack(side, size) for side, size in zip(factors, matrix.shape, strict=True)
-        ]
-        self.errors = report.wrong_cells(matrix, factors)
-        self.picture = _png(matrix, factors)
-
-    def label(self, found: Matrix) -> None:
-        self.summary |= {"row_labels": found.row_labels, "column_labels": found.column_labels}
+def labels_of(found: Matrix) -> dict[str, Any]:
+    return {name: getattr(found, name) for name in ("row_labels", "column_labels", "read_as")}
 
 
-def _png(matrix: BitMatrix, factors: Factors) -> bytes:
-    image, file = Image.fromarray(report.picture(matrix, factors)), io.BytesIO()
-    image.putpalette(report.COLOURS.tobytes())
-    size = [side * min(max(900 // side, 1), 32) for side in image.size]
-    image.resize((size[0], size[1]), Image.Resampling.NEAREST).save(file, "PNG", compress_level=3)
-    return file.getvalue()
+def _check_rows_fit(matrix: BitMatrix, options: Options, labels: Labels) -> None:
+    per_row, per_factor = options.max_factors_per_row, options.max_columns_per_factor
+    sizes = np.bitwise_count(matrix.rows.ones).sum(axis=1)
+    if per_row and per_factor and sizes.max() > per_row * per_factor:
+        row = int(sizes.argmax())
+        name = f"The row {labels[row]!r}" if labels else f"Row {row + 1}"
+        raise Invalid(
+            f"{name} has {sizes[row]:,} ones, and {per_row:,} factors of {per_factor:,} columns"
+            f" hold only {per_row * per_factor:,}."
+            " Raise max_factors_per_row or max_columns_per_factor, or drop lossless."
+        )

@@ -26,7 +26,8 @@ class Submission:
 
 
 def submit(db: Database, job: Submission, max_queued: int) -> JobRow:
-    digest, size = hashlib.sha256(orjson.dumps([job.kind, job.dataset, job.options])), 0
+    asked = {name: value for name, value in job.options.items() if name != "file"}
+    digest, size = hashlib.sha256(orjson.dumps([job.kind, job.dataset, asked])), 0
     while job.upload and (chunk := job.upload.read(blobs.CHUNK)):
         digest.update(chunk)
         size += len(chunk)

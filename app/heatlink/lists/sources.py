@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from heatlink.arrays import Array
+from heatlink.graph.adjacency import as_keys
 from heatlink.graph.rows import Rows
 from heatlink.lists.plan import Plan
 from heatlink.lists.weighing import Reading, weighed
@@ -56,6 +57,22 @@ def of_one(
     if not plan.options.include_linked:
         left_out = np.concatenate((basket, left_out))
     return Queries(Rows.single(basket), Rows.single(left_out), NO_VALUES, keys)
+
+
+def with_newest(plan: Plan, query: Queries, items: list[str]) -> Queries:
+    """One user's query, as if they had just linked to some items, a second apart."""
+    known = (key for key in plan.state.items.names.keys.get_each(items) if key is not None)
+    new = as_keys(list(dict.fromkeys(known)))
+    new = new[~np.isin(new, plan.state.marks.blocked_by(int(query.users[0])))]
+    start, size = query.sources.spans[0].tolist()
+    own = start + np.flatnonzero(~np.isin(query.sources.cells[start : start + size], new))
+    seconds = query.sources.seconds[own] if len(query.sources.seconds) else as_keys(own * 0)
+    later = as_keys(int(seconds.max(initial=0)) + 1 + np.arange(len(new)))
+    sources = Rows.single(np.append(query.sources.cells[own], new))
+    weights = np.append(query.weights[own], np.ones(len(new))) if len(query.weights) else NO_VALUES
+    left_out = np.append(query.left_out.of(0), new[: 0 if plan.options.include_linked else None])
+    sources = sources._replace(seconds=np.append(seconds, later))
+    return Queries(sources, Rows.single(left_out), weights, query.users)
 
 
 def of_item_keys(plan: Plan, keys: Array) -> Queries:

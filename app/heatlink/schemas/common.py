@@ -143,3 +143,7 @@ def describe_errors(errors: Sequence[Any]) -> str:
     if len(errors) > 5:
         sentences.append(f"There are {len(errors) - 5} more errors.")
     return " ".join(sentences)
+
+
+class Rights(Output):
+    can_write: bool

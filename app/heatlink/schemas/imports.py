@@ -32,8 +32,12 @@ class ImportOptions(Input):
     table: Literal["links", "items"] = "links"
     header: bool | None = None
     """Whether the first row names the columns. Needed only where that is unclear."""
+    layout: Literal["adjacency"] | None = None
+    """`adjacency`: each line is a user, and then their items."""
     user_column: Column | None = None
     item_column: Column | None = None
+    item_separator: Column | None = None
+    """Where a cell lists several items, such as `7,8`."""
     rating_column: Column | None = None
     min_rating: float | None = None
     """Keeps rows rated at least this."""
@@ -51,12 +55,14 @@ class ImportOptions(Input):
     """Such as `Europe/London`, for times with no zone or an ambiguous one. UTC by default."""
     title_column: Column | None = None
     categories_column: Column | None = None
-    category_separator: Column = "|"
+    category_separator: Column | None = None
+    """By default `|`, `;` or a comma, as the file shows."""
     attribute_columns: ColumnList | None = None
     """Further columns, separated by commas, to store as the items' attributes."""
     missing: Literal["keep", "hide"] | None = None
     """`hide` hides the items that the file lacks, until a later file has them."""
     sheet: Column | None = None
+    """Of a workbook; or a file in a zip archive."""
     encoding: Encoding | None = None
     """Of a text file that is not in UTF-8, UTF-16 or Windows-1252, such as `cp1251`."""
     raw_ids: bool = False
@@ -89,6 +95,7 @@ _FOREIGN = {
     "items": ["user_column", "min_rating", "timestamp_column", "timestamp_format", "timezone"],
 }
 _FOREIGN["items"] += ["rating_column", "block_below", "weight_column", "kind_column"]
+_FOREIGN["items"] += ["layout", "item_separator"]
 
 
 class ImportResult(Output):
@@ -107,6 +114,8 @@ class ImportResult(Output):
     examples: dict[str, list[int]]
     """The numbers of some rows for each reason."""
     warnings: list[str]
+    read_as: str = ""
+    """The file's format and layout, in words."""
     columns: dict[str, str]
     """The column that was read for each role."""
     file_columns: list[str]

@@ -1,7 +1,7 @@
 """Jobs, of every kind."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -9,6 +9,7 @@ from heatlink.schemas.common import DatasetName, Input, Output, Paging, Problem
 
 Kind = Literal["import", "factorization", "evaluation", "tuning", "recommendation_export"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Part = Literal["summary", "errors", "row_factors", "column_factors", "predictions"]
 UNFINISHED = ("queued", "running")
 
 
@@ -24,6 +25,12 @@ class Job(Output):
     kind: Kind
     dataset: str | None
     status: Status
+    file: str | None = None
+    """The name of its upload."""
+    options: dict[str, Any] = Field({})
+    """Those that were given, and are not the default."""
+    automatic: bool = False
+    """Whether the service started it."""
     progress: Progress
     created_at: datetime
     started_at: datetime | None
@@ -52,5 +59,5 @@ class Wait(Input):
 class ResultForm(Input):
     format: Literal["json", "csv", "xlsx", "npz", "png", "parquet"] | None = None
     """JSON by default, and CSV for a recommendation export."""
-    part: Literal["row_factors", "column_factors", "errors"] | None = None
+    part: Part | None = None
     """Of a factorization."""

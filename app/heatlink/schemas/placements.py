@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from heatlink.schemas.common import DatasetName, Fresh, Input, Output
-from heatlink.schemas.recommendations import Options
+from heatlink.schemas.common import DatasetName, Fresh, Id, Input, Output
+from heatlink.schemas.recommendations import Ids, Options
 
 CONTROL = "control"
 MAX_VARIANTS = 20
@@ -40,12 +40,29 @@ class NewPlacement(Input):
     variants: Annotated[dict[DatasetName, NewVariant], Field(max_length=MAX_VARIANTS)] = Field({})
     """Users outside every share get `control`: the placement's own options."""
 
+    @property
+    def layers(self) -> list[SavedOptions]:
+        return [self.options, *(variant.options for variant in self.variants.values())]
+
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
         if CONTROL in self.variants:
             raise ValueError(f"{CONTROL} is the placement's own options; rename that variant")
         if (total := sum(variant.share for variant in self.variants.values())) > 1 + 1e-9:
             raise ValueError(f"the variants' shares add up to {total:g}, and may be at most 1")
+        return self
+
+
+class Preview(NewPlacement):
+    variant: DatasetName = CONTROL
+    user: Id | None = None
+    items: Ids | None = None
+    """A basket, or one item for its similar items."""
+
+    @model_validator(mode="after")
+    def _names_a_variant(self) -> Self:
+        if self.variant not in (CONTROL, *self.variants):
+            raise ValueError(f"there is no variant {self.variant} among the variants")
         return self
 
 

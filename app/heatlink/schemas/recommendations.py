@@ -156,6 +156,14 @@ class Basket(Options):
     user: Id | None = None
     items: Ids | None = None
     """The source items. With these, the user's links are only left out of the list."""
+    also: Ids = Field([])
+    """Without `items`: these count as the user's newest links, in order, and are not stored."""
+
+    @model_validator(mode="after")
+    def _one_kind_of_source(self) -> Self:
+        if self.also and self.items is not None:
+            raise ValueError("also adds to a user's links; with items, put them among those")
+        return self
 
     model_config = Options.model_config | {
         "json_schema_extra": {"examples": [{"items": ["item-1", "item-2"], "explain": True}]}

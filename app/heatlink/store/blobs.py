@@ -12,7 +12,7 @@ from heatlink.store.tables import blobs, jobs
 
 CHUNK = 1 << 20
 UPLOAD, CHECKPOINT, RESULT, PREVIEW = "upload", "checkpoint", "result", "preview"
-FACTORS, ERRORS, PICTURE = "factors", "errors", "picture"
+FACTORS, ERRORS, UNKNOWN, PICTURE = "factors", "errors", "unknown", "picture"
 LISTS, RECEIPTS = "lists", "receipts"
 CHECKPOINT_SLOTS = ("checkpoint-a", "checkpoint-b")
 """They take turns, and CHECKPOINT holds the name of the one that is whole."""

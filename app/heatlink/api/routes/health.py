@@ -1,15 +1,18 @@
 """Liveness, readiness and metrics."""
 
 import contextlib
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from heatlink.api import metrics
+from heatlink.api.access import Role
 from heatlink.api.call import Call
 from heatlink.api.problems import documented
 from heatlink.api.routing import new_router
 from heatlink.errors import Unavailable
+from heatlink.schemas.common import Rights
 from heatlink.schemas.jobs import UNFINISHED
 from heatlink.store import jobs
 
@@ -43,3 +46,9 @@ async def get_metrics(call: Call) -> Response:
     return Response(
         await call.service.blocking.run(metrics.exposition), media_type=CONTENT_TYPE_LATEST
     )
+
+
+@router.get("/v1/access", response_model=Rights)
+async def get_access(call: Call) -> Any:
+    """What the caller's key may do."""
+    return {"can_write": call.caller.role is Role.ADMIN}

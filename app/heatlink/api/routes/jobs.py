@@ -8,13 +8,20 @@ from typing import Annotated, Any
 from fastapi import Path, Query, Response
 
 from heatlink import times
+from heatlink.api.access import Role
 from heatlink.api.call import Call
 from heatlink.api.files import BINARY, file_response
-from heatlink.api.routing import new_router
+from heatlink.api.routing import new_router, open_to
 from heatlink.errors import Invalid, NotFound
 from heatlink.jobs import downloads
+from heatlink.jobs.factor_result import FactorResult
 from heatlink.schemas.evaluations import EvaluationResult, TuningResult
-from heatlink.schemas.factorizations import FactorizationPart, FactorizationResult
+from heatlink.schemas.factorizations import (
+    AssignedRows,
+    FactorizationPart,
+    FactorizationResult,
+    NewRows,
+)
 from heatlink.schemas.imports import ImportResult
 from heatlink.schemas.jobs import UNFINISHED, Job, JobPage, JobSearch, ResultForm, Wait
 from heatlink.schemas.recommendations import ExportResult
@@ -23,6 +30,7 @@ from heatlink.store.jobs import JobRow
 
 router = new_router("Jobs", "/v1/jobs")
 JobId = Annotated[str, Path(pattern=r"^[\w-]{1,64}$")]
+_INTERNAL = {"file", "suffixes", "probe_key"}  # among a job's stored options
 Result = (
     ImportResult
     | FactorizationResult
@@ -68,6 +76,20 @@ async def get_result(call: Call, id: JobId, form: Annotated[ResultForm, Query()]
     )
 
 
+@router.post("/{id}/assign", response_model=AssignedRows)
+@open_to(Role.READ)
+async def assign_rows(call: Call, id: JobId, body: NewRows) -> Any:
+    """Choose a factorization's factors for new rows, under its own prices and limits."""
+    job, db = await _ended(call, id, 0), call.service.db
+    if job.kind != "factorization":
+        raise Invalid(f"Only a factorization can assign rows, and this job is of kind {job.kind}.")
+
+    def work() -> Any:
+        return FactorResult.load(db, job, downloads.result_of(db, job), False).assign(body.rows)
+
+    return {"rows": await call.service.downloading.run(work)}
+
+
 @router.post("/{id}/cancel", response_model=Job)
 async def cancel_job(call: Call, id: JobId) -> Any:
     """Stop a job. A factorization keeps its best result, and an import the steps it has written."""
@@ -99,7 +121,9 @@ async def shown(call: Call, job: JobRow) -> dict[str, Any]:
         name: getattr(job, name)
         for name in ("id", "kind", "status", "progress", "error", "version")
     }
-    return facts | moments | {"dataset": job.dataset_name}
+    options = {name: value for name, value in job.options.items() if name not in _INTERNAL}
+    origin = {"file": job.options.get("file"), "automatic": job.queue == jobs.AUTOMATIC_QUEUE}
+    return facts | moments | origin | {"dataset": job.dataset_name, "options": options}
 
 
 async def _ended(call: Call, id_: str, seconds: float) -> JobRow:

@@ -6,20 +6,26 @@ from typing import Annotated, Any
 from fastapi import Path, Query, Response
 
 from heatlink import times
+from heatlink.api.access import Role
 from heatlink.api.call import Call
-from heatlink.api.routing import Name, new_router
+from heatlink.api.routing import Name, new_router, open_to
 from heatlink.datasets import placements
 from heatlink.datasets.state import State
 from heatlink.errors import Invalid
 from heatlink.evaluation.experiments import figures
+from heatlink.lists import sources
+from heatlink.lists.answers import answers
+from heatlink.lists.plan import Plan
 from heatlink.schemas.common import DatasetName, Fresh, Paging, Versioned
 from heatlink.schemas.placements import (
     NewPlacement,
     Placement,
     PlacementPage,
     PlacementStats,
+    Preview,
     StatsOptions,
 )
+from heatlink.schemas.recommendations import Options, Recommendations
 from heatlink.store import tallies
 
 router = new_router("Placements")
@@ -56,11 +62,32 @@ async def save_placement(
     """Create or replace it. If its variants change, counting starts anew."""
     live = await call.dataset(dataset)
     catalogue = (await call.service.state(live)).items
-    for options in (body.options, *(variant.options for variant in body.variants.values())):
+    for options in body.layers:
         catalogue.check(options)
     is_new, _ = await call.service.writer.run(live, lambda edit: placements.save(edit, name, body))
     response.status_code = 201 if is_new else 200
     return _shown(await call.service.state(live), name)
+
+
+@router.post("/placements/{name}/preview", response_model=Recommendations)
+@open_to(Role.READ)
+async def preview_placement(call: Call, dataset: Name, name: PlacementName, body: Preview) -> Any:
+    """The list that these options would give, with attributes. Nothing is saved or counted."""
+
+    def work(state: State, budget: int) -> Any:
+        for layer in body.layers:
+            state.items.check(layer)
+        placement, for_basket = (
+            placements.unsaved(name, body, state.settings),
+            body.items is not None,
+        )
+        request, variant = Options(with_attributes=True), placement.variants.index(body.variant)
+        options, scoring = placement.resolve(request, variant, for_basket)
+        plan = Plan(state, options, scoring, for_basket=for_basket, budget=budget)
+        [items] = answers(plan, sources.of_one(plan, body.user, body.items), budget)
+        return {"items": items, **plan.stated}
+
+    return await call.query(dataset, None, 0, work)
 
 
 @router.delete("/placements/{name}", response_model=Versioned)

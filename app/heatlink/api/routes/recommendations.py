@@ -54,7 +54,7 @@ async def recommend(
 @open_to(Role.READ, Role.USER)
 async def recommend_for_basket(call: Call, dataset: Name, basket: Basket) -> Any:
     """Top items for a basket or a visit, or for a user named in the body. Stores nothing."""
-    return await _one_list(call, dataset, basket, basket.user, basket.items)
+    return await _one_list(call, dataset, basket, basket.user, basket.items, basket.also)
 
 
 @router.post("/recommendations/batch", response_model=BatchResults)
@@ -146,7 +146,12 @@ async def list_algorithms() -> Any:
 
 
 def _one_list(
-    call: Call, dataset: str, options: Options, user: str | None, basket: list[str] | None
+    call: Call,
+    dataset: str,
+    options: Options,
+    user: str | None,
+    basket: list[str] | None,
+    also: list[str] | None = None,
 ) -> Awaitable[Any]:
     viewer, is_token = user or call.caller.user, call.caller.role is Role.USER
 
@@ -154,6 +159,8 @@ def _one_list(
         serving = Serving(state, options, basket is not None, budget)
         plan = serving.plan((seat := serving.seat_of(viewer)).variant)
         queries = sources.of_one(plan, user, basket, viewer)
+        if also:
+            queries = sources.with_newest(plan, queries, also)
         lists = pipeline.run(plan, queries, budget)
         [items] = described(plan, queries, lists, budget, names_hidden=not is_token)
         return {

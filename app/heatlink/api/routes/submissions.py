@@ -46,7 +46,8 @@ async def import_file(
 ) -> Any:
     """Import links or items from CSV, TSV, `::` or pipe files, JSON Lines, Parquet or xlsx."""
     live = await call.dataset(dataset)
-    return await _accept(call, Submission("import", live.key, _given(form), form.file.file, key))
+    options = _given(form) | {"file": _name_of(form.file)}
+    return await _accept(call, Submission("import", live.key, options, form.file.file, key))
 
 
 @router.post("/v1/factorizations", max_body_size=MAX_MATRIX_BYTES, **_ACCEPTED)
@@ -54,7 +55,8 @@ async def factorize_file(
     call: Call, form: Annotated[FactorizationForm, File()], key: Key = None
 ) -> Any:
     """Find the Boolean factors of an uploaded binary matrix."""
-    options = _given(form) | {"suffixes": Path(form.file.filename or "").suffixes[-2:]}
+    name = _name_of(form.file)
+    options = _given(form) | {"file": name, "suffixes": Path(name).suffixes[-2:]}
     return await _accept(call, Submission("factorization", None, options, form.file.file, key))
 
 
@@ -108,6 +110,10 @@ async def export_table(
         return wanted.format
 
     return await file_response(call, f"{dataset}-{wanted.table}", write)
+
+
+def _name_of(file: UploadFile) -> str:
+    return "".join(filter(str.isprintable, (file.filename or "")[-200:]))
 
 
 def _given(options: BaseModel | None) -> dict[str, Any]:

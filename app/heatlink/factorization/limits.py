@@ -1,0 +1,87 @@
+"""Limits on the factors, and bringing factors back within them.
+
+A descent flips bits freely, and is pruned after each sweep. Adding what gains and then dropping
+what is worth least also swaps one for another.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from heatlink.arrays import Array, kernel
+from heatlink.factorization import coverage
+from heatlink.factorization.bits import Factors, Lines, Prices
+from heatlink.factorization.words import ONE, has, members_of, size_of
+
+NO_LIMIT = 1 << 30
+
+
+class Side(NamedTuple):
+    """For the rows, or for the columns."""
+
+    factors_per_line: int = NO_LIMIT
+    lines_per_factor: int = NO_LIMIT
+    frozen: int = 0
+    """So many of the first factors keep their lines."""
+
+
+class Limits(NamedTuple):
+    rows: Side = Side()
+    columns: Side = Side()
+
+    @classmethod
+    def of(
+        cls, factors_per_row: int | None, columns_per_factor: int | None, fixed: int
+    ) -> "Limits":
+        return cls(
+            Side(factors_per_line=factors_per_row or NO_LIMIT),
+            Side(lines_per_factor=columns_per_factor or NO_LIMIT, frozen=fixed),
+        )
+
+
+@kernel
+def has_caps(limits: Limits) -> bool:
+    rows, columns = limits
+    return min(rows[0], rows[1], columns[0], columns[1]) < NO_LIMIT
+
+
+@kernel
+def prune(lines: Lines, prices: Prices, factors: Factors, side: Side) -> int:
+    """Bring the rows of `factors` within the limits of `side`, and count the work."""
+    own, w, work = factors.rows, coverage.workspace(factors.columns), 0
+    for line in range(len(lines.ones) if side.factors_per_line < len(own) else 0):
+        while (
+            count := _covered(w, lines, own, line, side.factors_per_line)
+        ) > side.factors_per_line:
+            weakest, least = 0, 1 << 62
+            for factor in w.held[:count]:
+                hits, misses = coverage.tally(w, lines.ones, line, factor, True)
+                if (worth := prices.reward * hits - prices.penalty * misses) <= least:
+                    weakest, least = int(np.int64(factor)), worth
+            own[weakest, line >> 6] ^= ONE << np.uint64(line & 63)
+            work += 3 * count * len(w.once)
+        work += len(own)
+    room = np.empty(len(lines.ones), np.int64)
+    for factor in range(side.frozen, len(own)):
+        if (excess := size_of(own[factor]) - side.lines_per_factor) > 0:
+            members = members_of(own[factor], room)
+            worths = np.empty(len(members), np.int64)
+            for position, line in enumerate(members):
+                work += len(own) + _covered(w, lines, own, line, 0) * len(w.once)
+                hits, misses = coverage.tally(w, lines.ones, line, factor, True)
+                worths[position] = prices.reward * hits - prices.penalty * misses
+            for line in members[np.argsort(worths, kind="mergesort")[:excess]]:
+                own[factor, line >> 6] ^= ONE << np.uint64(line & 63)
+    return work
+
+
+@kernel
+def _covered(w: coverage.Workspace, lines: Lines, own: Array, line: int, few: int) -> int:
+    """List the factors that hold a line. If they are more than `few`, note what they cover."""
+    count = 0
+    for factor in range(len(own)):
+        w.held[count] = factor
+        count += int(np.int64(has(own[factor], line)))
+    if count > few:
+        coverage.cover(w, lines.unknown, line, count)
+    return count
