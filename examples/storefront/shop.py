@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Annotated
 
 import uvicorn
-from fastapi import Cookie, FastAPI, Response
+from fastapi import Cookie, FastAPI, HTTPException, Response
 from fastapi.responses import FileResponse
 
-from heatlink import Client
+from heatlink import ApiError, Client, Unreachable
 
 heatlink = Client(dataset="demo")
 app = FastAPI(openapi_url=None)
@@ -31,7 +31,10 @@ def session(response: Response, visitor: Annotated[str | None, Cookie()] = None)
     response.set_cookie("visitor", visitor, httponly=True, samesite="strict")
     user = f"visitor-{visitor}"
     dataset = heatlink.http.base_url.join(f"/v1/datasets/{heatlink.name}")
-    return {"dataset": str(dataset), "user": user, "token": heatlink.token(user).token}
+    try:
+        return {"dataset": str(dataset), "user": user, "token": heatlink.token(user).token}
+    except (ApiError, Unreachable) as error:
+        raise HTTPException(503, str(error)) from None
 
 
 if __name__ == "__main__":

@@ -1,31 +1,23 @@
 // Small shared components. Text is only ever rendered as text nodes.
 
-import { html, useState } from "./vendor/preact-htm.js";
+import { useCanWrite } from "./hooks.js";
+import { html, useEffect, useRef } from "./vendor/preact-htm.js";
+import { inOurWords, scoring } from "./words.js";
 
-export const count = (value) => value.toLocaleString("en");
-export const fixed = (value, digits = 3) => value.toFixed(digits);
-export const moment = (text) => new Date(text).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
 export const link = (...parts) => `#/${parts.map(encodeURIComponent).join("/")}`;
-export const fieldsOf = (form) => Object.fromEntries(new FormData(form));
+export const go = (...parts) => void (location.hash = link(...parts));
 
-const SYMBOLS = { lambda: "λ", theta: "θ" };
-export function scoring({ algorithm, recent, lambda, ...parameters }) {
-  const set = [["lambda", lambda], ...Object.entries(parameters).sort()].filter(([, value]) => value != null);
-  const name = algorithm === "popular" && recent ? "recently popular" : algorithm;
-  return [name, ...set.map(([key, value]) => `${SYMBOLS[key] ?? key.replace("_", " ")} ${value}`)].join(" · ");
-}
-
-// The same on one line: an algorithm with many parameters shows the main ones, and all on hover.
+/** An algorithm with many parameters shows the main ones, and all on request. */
 export function Scoring({ of }) {
   const { algorithm, lambda, trend } = of;
-  const isLong = scoring(of).length > 48;
-  return html`<span title=${scoring(of)}>${isLong ? `${scoring({ algorithm, lambda, trend })} · …` : scoring(of)}</span>`;
+  if (scoring(of).length <= 48) return html`<span>${scoring(of)}</span>`;
+  return html`<details class="inline"><summary>${scoring({ algorithm, lambda, trend })} · …</summary><small>${scoring(of)}</small></details>`;
 }
 
 export const Heading = ({ title, hint, children }) => html`
   <header class="heading">
     <div><h1>${title}</h1><p>${hint}</p></div>
-    <div class="row">${children}</div>
+    <div class="row bottom">${children}</div>
   </header>`;
 
 export const Card = ({ title, aside, children }) => html`
@@ -39,51 +31,56 @@ export const Stats = ({ of }) => html`
     ${Object.entries(of).map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}
   </dl>`;
 
-export const Alert = ({ error }) => error && html`<p class="alert" role="alert">${error.message}</p>`;
+/** The first error among loads, actions and runs. That of an action is brought into view. */
+export function Alert({ of }) {
+  const failed = [of].flat().find((each) => each?.error), box = useRef();
+  useEffect(() => void (failed?.run && box.current?.scrollIntoView({ block: "nearest" })), [failed?.error]);
+  return failed && html`<p class="alert" role="alert" ref=${box}>${inOurWords(failed.error.message)}</p>`;
+}
 
 export const Empty = ({ title, children }) => html`<div class="empty"><h3>${title}</h3>${children}</div>`;
 
-export const Field = ({ label, children }) => html`<label class="field"><span>${label}</span>${children}</label>`;
+/** A button that changes something, and so needs the admin key. */
+export function Write({ disabled, ...rest }) {
+  const canWrite = useCanWrite();
+  return html`<button title=${canWrite ? rest.title : "This needs the admin key"} ...${rest} disabled=${disabled || !canWrite} />`;
+}
 
-/** `options` maps each value to its label. */
-export const Select = ({ label, options, ...rest }) => html`
-  <${Field} label=${label}>
-    <select ...${rest}>${[...options].map(([value, text]) => html`<option value=${value}>${text}</option>`)}</select>
-  <//>`;
-
-/** A heading that starts with # marks a column of numbers. */
-export const Table = ({ headings, rows }) => {
+/** A heading that starts with # marks a column of numbers. On a phone, a `stacked` row is a block. */
+export const Table = ({ headings, rows, stacked }) => {
   const style = (index) => (headings[index].startsWith("#") ? "number" : null);
+  const names = headings.map((text) => text.replace(/^#/, ""));
   return html`
     <div class="scroll" tabindex="0">
-      <table>
-        <thead><tr>${headings.map((text, i) => html`<th class=${style(i)}>${text.replace("#", "")}</th>`)}</tr></thead>
-        <tbody>${rows.map((row) => html`<tr>${row.map((cell, i) => html`<td class=${style(i)}>${cell}</td>`)}</tr>`)}</tbody>
+      <table class=${stacked && "stacked"}>
+        <thead><tr>${names.map((text, i) => html`<th class=${style(i)}>${text}</th>`)}</tr></thead>
+        <tbody>${rows.map((row) => html`<tr>${row.map((cell, i) => html`<td class=${style(i)} data-name=${names[i]}>${cell}</td>`)}</tr>`)}</tbody>
       </table>
     </div>`;
 };
 
-export const Running = ({ run, label }) =>
-  run.busy &&
-  html`
-    <div class="running">
-      <span role="status">${run.job ? (run.job.status === "queued" ? "Waiting for a worker" : label) : "Sending"}…</span>
-      <progress aria-label=${label} value=${run.job?.progress.fraction ?? 0}></progress>
-      ${run.job && html`<button type="button" onClick=${run.cancel}>Cancel</button>`}
-    </div>`;
+export const More = ({ shown, of, onClick }) =>
+  shown < of && html`<button type="button" class="small" onClick=${onClick}>Show more</button>`;
 
-export function Drop({ file, onFile, label, hint }) {
-  const [over, setOver] = useState(false);
-  const take = (files) => files[0] && onFile(files[0]);
+const SOURCES = { popular: "Popular", pinned: "Pinned", related: "Related", content: "Described alike", own: "Had before" };
+
+function reason({ source, because }) {
+  const parts = because?.map(({ id, title, share }) => `${title ?? id} (${Math.max(Math.round(100 * share), 1)}%)`);
+  return SOURCES[source] ?? (parts?.length ? `Because of ${parts.join(", ")}` : "");
+}
+
+/** A list's items, each leading to its page. `note` and `actions` are functions of an item. */
+export function Ranked({ name, items, note, actions }) {
+  const best = Math.max(...items.map((item) => item.score)) || 1;
+  if (!items.length) return html`<p class="muted">No item qualifies.</p>`;
   return html`
-    <label
-      class="drop ${over && "over"}"
-      onDragOver=${(event) => (event.preventDefault(), setOver(true))}
-      onDragLeave=${() => setOver(false)}
-      onDrop=${(event) => (event.preventDefault(), setOver(false), take(event.dataTransfer.files))}
-    >
-      <input type="file" class="unseen" onChange=${({ target }) => (take(target.files), (target.value = ""))} />
-      <strong>${file?.name ?? label}</strong>
-      <span class="muted">${file ? "Drop or choose another file" : hint}</span>
-    </label>`;
+    <ol class="list ranked">
+      ${items.map((item, place) => html`
+        <li key=${item.id}>
+          <b>${place + 1}</b>
+          <span><a href=${link("items", name, item.id)}>${item.title ?? item.id}</a><small>${[reason(item), note?.(item)].filter(Boolean).join(" · ")}</small></span>
+          <meter aria-label="Score" title=${item.score.toPrecision(3)} value=${item.score} max=${best}></meter>
+          ${actions?.(item)}
+        </li>`)}
+    </ol>`;
 }

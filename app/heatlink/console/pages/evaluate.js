@@ -1,78 +1,114 @@
-import { call, fresh, get, inDataset, saw } from "../api.js";
+import { get, inDataset, read, submit, write } from "../api.js";
 import { Chart } from "../chart.js";
-import { useAction, useJob, useLoad } from "../hooks.js";
-import { Alert, Card, Empty, Field, Heading, Running, Scoring, Select, Table, count, fieldsOf, fixed, scoring } from "../ui.js";
-import { html } from "../vendor/preact-htm.js";
+import { Field, WHOLE, number, useDraft } from "../forms.js";
+import { useAction, useLoad } from "../hooks.js";
+import { Running, useRun } from "../runs.js";
+import { Alert, Card, Empty, Heading, Scoring, Table, Write, go } from "../ui.js";
+import { html, useState } from "../vendor/preact-htm.js";
+import { CHOICES, count, counted, moment, percent, scoring } from "../words.js";
 
 const LAMBDAS = Array.from({ length: 21 }, (_, step) => step / 20);
-// The dataset's defaults, then every other algorithm with its own, then the trending list.
-async function rivals() {
-  const { algorithms } = await get("algorithms");
-  const others = algorithms.filter(({ name }) => !["bhc", "again"].includes(name)).map(({ name }) => ({ algorithm: name }));
-  return [{}, ...others, { algorithm: "popular", recent: true }];
+const TRENDING = { algorithm: "popular", recent: true };
+const MIN_USERS = 30;
+
+/** The default, the trending list, the default along λ, and then the other algorithms. */
+async function candidates(name) {
+  const [{ defaults }, { algorithms }] = await Promise.all([read(name, []), get("algorithms")]);
+  const swept = defaults.lambda == null ? {} : defaults;
+  const others = algorithms.filter((each) => !["again", "together"].includes(each.name)).map((each) => ({ algorithm: each.name }));
+  return [{}, TRENDING, ...LAMBDAS.map((lambda) => ({ ...swept, lambda })), ...others];
 }
 
-export function Evaluate({ name }) {
-  const run = useJob();
-  const start = (event) => {
-    event.preventDefault();
-    const { split, limit } = fieldsOf(event.target);
-    run.start(rivals().then((others) => {
-      const candidates = [...LAMBDAS.map((lambda) => ({ lambda })), ...others];
-      return call("POST", inDataset(name, "evaluations"), { json: { candidates, split: split || null, limit: Number(limit) } });
-    }));
-  };
+export function Evaluate({ name, detail }) {
+  const draft = useDraft(`evaluate/${name}`, { limit: "10" }), starting = useAction();
+  const latest = useLoad(() => get("jobs", { dataset: name, kind: "evaluation", limit: 1 }), [detail]);
+  const id = detail ?? latest.value?.jobs[0]?.id, run = useRun(id);
+  const start = starting.run(async () => {
+    const json = { candidates: await candidates(name), split: draft.values.split || null, limit: number(draft.values.limit) };
+    go("evaluate", name, (await submit(inDataset(name, "evaluations"), { json })).id);
+  });
   return html`
     <${Heading} title="Evaluate" hint="Hold out a tenth of the links, and see which scoring finds them again.">
       <form class="row bottom" onSubmit=${start}>
-        <${Select} label="Split" name="split" options=${[["", "Automatic"], ["replay", "Replay"], ["last", "Each user's last link"], ["time", "By time"], ["random", "At random"]]} />
-        <${Field} label="List length"><input name="limit" type="number" min="1" max="1000" defaultValue="10" required /><//>
-        <button class="primary" disabled=${run.busy}>Evaluate</button>
+        <${Field} ...${draft.field("split")} />
+        <${Field} ...${draft.field("limit")} ...${WHOLE} max="1000" required />
+        <${Write} class="primary" disabled=${run.busy || starting.busy}>Evaluate<//>
       </form>
     <//>
-    <${Alert} error=${run.error} />
-    ${run.busy && html`<${Card}><${Running} run=${run} label="Scoring candidates" /><//>`}
-    ${run.result && html`<${Results} name=${name} ...${run.result} />`}
-    ${!run.busy && !run.result &&
-    html`<${Card}><${Empty} title="No single λ suits every dataset">
-      Run an evaluation to draw accuracy, diversity and popularity against λ for ${name}. It changes nothing.
+    <${Alert} of=${[starting, run, latest]} />
+    ${(run.busy || starting.busy) && html`<${Card}><${Running} run=${run} sending=${starting.busy} label="Scoring candidates" /><//>`}
+    ${run.result?.results && html`<${Results} key=${id} name=${name} job=${run.job} result=${run.result} />`}
+    ${run.job?.status === "cancelled" && html`<p class="warning">This evaluation was cancelled.</p>`}
+    ${!id && latest.value && !starting.busy &&
+    html`<${Card}><${Empty} title="How good are the lists of ${name}?">
+      An evaluation compares its default with the trending list, and with other settings. It changes nothing.
     <//><//>`}`;
 }
 
-function Results({ name, results, split, users, sampled, probe_links, limit }) {
-  const dataset = useLoad(() => get(inDataset(name), fresh(name)), []);
-  const [act, failure] = useAction();
-  const sweep = results.slice(0, LAMBDAS.length);
+function Results({ name, job, result }) {
+  const dataset = useLoad(() => read(name, []), []), action = useAction();
+  const { results, users } = result, asked = job.options.candidates ?? [{}];
+  const isTelling = users >= MIN_USERS;
+  const usual = results[asked.findIndex((each) => !Object.keys(each).length)];
+  const trending = results.find(({ candidate }) => scoring(candidate) === scoring(TRENDING));
+  const line = results.slice(2, 2 + LAMBDAS.length), hasLine = line.map((each) => each.candidate.lambda).join() === LAMBDAS.join();
   const byAccuracy = (a, b) => b.ndcg - a.ndcg;
-  const compared = [sweep.toSorted(byAccuracy)[0], ...results.slice(LAMBDAS.length)];
-  const distinct = [...new Map(compared.map((result) => [scoring(result.candidate), result])).values()].sort(byAccuracy);
-  const adopt = (defaults) =>
-    act(async () => {
-      saw(name, await call("PATCH", inDataset(name), { json: { defaults } }));
-      dataset.reload();
-    });
-  const curve = (title, aside, measures) => html`
-    <${Card} title=${title} aside=${aside}>
-      <${Chart} x=${LAMBDAS} xLabel="λ of bhc"
-        series=${Object.fromEntries(Object.entries(measures).map(([label, field]) => [label, sweep.map((r) => r[field])]))} />
-    <//>`;
-  const rows = distinct.map(({ candidate, ...m }) => [
-    html`<${Scoring} of=${candidate} />`,
-    ...[m.ndcg, m.recall, m.ranking_score, m.hamming_diversity, m.coverage].map((value) => fixed(value)),
-    count(Math.round(m.mean_degree)),
+  const listed = results.filter((each) => !hasLine || !line.includes(each) || each === line.toSorted(byAccuracy)[0]);
+  const distinct = [...new Map(listed.map((each) => [scoring(each.candidate), each])).values()].sort(byAccuracy);
+
+  const adopt = (candidate) =>
     dataset.value && scoring(dataset.value.defaults) === scoring(candidate)
       ? html`<span class="badge succeeded">Default</span>`
-      : html`<button class="small" aria-label="Adopt ${scoring(candidate)}" onClick=${adopt(candidate)}>Adopt</button>`,
+      : isTelling && html`<${Write} class="small" aria-label="Adopt ${scoring(candidate)}"
+          onClick=${action.run(() => write(name, "PATCH", [], { defaults: candidate }).then(dataset.reload))}>Adopt<//>`;
+  const rows = distinct.map(({ candidate, ...m }) => [
+    html`<${Scoring} of=${candidate} />`,
+    ...[m.ndcg, m.recall, m.ranking_score, m.hamming_diversity, m.coverage].map((value) => value.toFixed(3)),
+    count(Math.round(m.mean_degree)), adopt(candidate),
   ]);
+  const basis = `${CHOICES.split[result.split] ?? "A fixed test set"}, with ${counted(result.probe_links, "link")} held out and ${result.sampled ? "a sample of " : ""}${counted(users, "user")}`;
+  return html`
+    <${Card} title="In short" aside=${moment(job.finished_at)}>
+      ${!isTelling && html`<p class="warning">Only ${counted(users, "user")} could be scored, which is too few to choose by.</p>`}
+      ${usual && trending && html`<${Verdict} usual=${usual} trending=${trending} limit=${result.limit} />`}
+      <p class="muted">${basis}.</p>
+    <//>
+    <${Alert} of=${[action, dataset]} />
+    ${hasLine && html`<${Curves} line=${line} adopt=${adopt} best=${line.indexOf(line.toSorted(byAccuracy)[0])} />`}
+    <${Card} title="Algorithms" aside="best first; adopting one turns automatic tuning off">
+      <${Table} stacked headings=${["Scoring", "#NDCG", "#Recall", "#Ranking score", "#Diversity", "#Coverage", "#Mean degree", "#"]} rows=${rows} />
+    <//>`;
+}
+
+function Verdict({ usual, trending, limit }) {
+  const ratio = usual.recall / trending.recall;
+  const words = !trending.recall ? (usual.recall ? "finds what the trending list misses" : "and the trending list both find nothing")
+    : ratio > 1.05 ? `finds ${ratio.toFixed(1)} times as much as the trending list`
+    : ratio < 0.95 ? "finds less than the trending list" : "does about as well as the trending list";
+  return html`
+    <p class="figure">The default ${words}.</p>
+    <p>Its lists of ${limit} held ${percent(usual.recall)} of what people went on to choose. Showing everybody what is popular now held ${percent(trending.recall)}.
+      The default shows ${percent(usual.coverage, 0)} of the catalogue, and the trending list ${percent(trending.coverage, 0)}.</p>`;
+}
+
+function Curves({ line, best, adopt }) {
+  const [picked, setPicked] = useState(best), point = line[picked];
+  const curve = (title, aside, measures) => html`
+    <${Card} title=${title} aside=${aside}>
+      <${Chart} x=${LAMBDAS} xLabel="λ of ${point.candidate.algorithm}" onPick=${setPicked}
+        series=${Object.fromEntries(Object.entries(measures).map(([label, field]) => [label, line.map((each) => each[field])]))} />
+    <//>`;
   return html`
     <div class="columns three">
       ${curve("Accuracy", "higher is better", { NDCG: "ndcg", Recall: "recall" })}
       ${curve("Diversity", "how lists differ", { Diversity: "hamming_diversity", Coverage: "coverage" })}
       ${curve("Popularity", "of listed items", { "Mean degree": "mean_degree" })}
     </div>
-    <${Alert} error=${failure} />
-    <${Card} title="Algorithms" aside="top ${limit} for ${sampled ? "a sample of " : ""}${count(users)} users · ${split} split · ${count(probe_links)} links held out">
-      <${Table} headings=${["Scoring", "#NDCG", "#Recall", "#Ranking score", "#Diversity", "#Coverage", "#Mean degree", "#"]} rows=${rows} />
-      <p class="muted">Adopting a scoring turns automatic tuning off.</p>
+    <${Card} title="The chosen point" aside="click a curve, or move the slider">
+      <div class="slider">
+        <input type="range" aria-label="λ" min="0" max=${LAMBDAS.length - 1} value=${picked} onInput=${({ target }) => setPicked(Number(target.value))} />
+        ${adopt(point.candidate)}
+      </div>
+      <p>At λ = ${point.candidate.lambda}, NDCG is ${point.ndcg.toFixed(3)} and recall ${percent(point.recall)}, and the lists show ${percent(point.coverage, 0)} of the catalogue.</p>
     <//>`;
 }

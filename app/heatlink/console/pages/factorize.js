@@ -1,109 +1,61 @@
-import { blobUrl, call, download, get, inDataset } from "../api.js";
-import { Chart } from "../chart.js";
-import { useAction, useJob, useLoad } from "../hooks.js";
-import { Alert, Card, Drop, Field, Heading, Running, Select, Stats, Table, count, fieldsOf, link } from "../ui.js";
-import { html, useEffect, useState } from "../vendor/preact-htm.js";
+import { given, inDataset, submit } from "../api.js";
+import { Drop, Field, NUMBER, WHOLE, number, useDraft } from "../forms.js";
+import { useAction, useCanWrite, useFile, useKept } from "../hooks.js";
+import { Running } from "../runs.js";
+import { Alert, Card, Heading, Write, go, link } from "../ui.js";
+import { html } from "../vendor/preact-htm.js";
+import { Factorization, GOALS } from "./factors.js";
 
-const GOALS = { "": "Fewest errors", exact: "No errors, fewest factors", safe: "Never add a one" };
-const SHOWN = 100;
+const NUMBERS = ["rank", "time_limit", "false_positive_weight", "max_factors_per_row", "max_columns_per_factor"];
+const OF_PAIRS = ["row_column", "column_column", "value_column"];
 
-export function Factorize({ name, detail }) {
-  const [file, setFile] = useState();
-  const [act, failure] = useAction();
-  const start = act(async ({ target, submitter }) => {
-    const { goal, rank, time_limit, ...layout } = fieldsOf(target);
-    const number = (text) => (text ? Number(text) : null);
-    const options = { rank: number(rank), time_limit: number(time_limit), lossless: goal === "exact", allow_false_positives: goal !== "safe" };
+export const Factorize = ({ name, detail }) => (detail ? html`<${Factorization} key=${detail} name=${name} id=${detail} />` : html`<${Form} name=${name} />`);
+
+function Form({ name }) {
+  const [file, setFile] = useFile("matrix"), [last, setLast] = useKept("factorizing");
+  const draft = useDraft("factorize"), starting = useAction();
+  const { goal, fixed_factors = "", ...values } = draft.values;
+  const unused = [...(goal === "exact" ? ["rank"] : []), ...(goal ? ["false_positive_weight"] : []), ...(values.layout === "pairs" ? [] : OF_PAIRS)];
+
+  const start = starting.run(async ({ submitter }) => {
+    const used = Object.fromEntries(Object.entries(values).filter(([option]) => !unused.includes(option)));
+    const fixed = fixed_factors.split("\n").filter((line) => line.trim());
+    const options = given({ ...Object.fromEntries(NUMBERS.map((option) => [option, number(used[option])])), lossless: goal === "exact", allow_false_positives: goal !== "safe" });
+    const lists = fixed.map((line) => line.split(",").map((column) => column.trim()).filter(Boolean));
     const job = await (submitter?.value === "dataset"
-      ? call("POST", inDataset(name, "factorizations"), { json: options })
-      : call("POST", "factorizations", { form: { ...options, ...layout, file } }));
-    location.hash = link("factorize", name, job.id);
+      ? submit(inDataset(name, "factorizations"), { json: { ...options, fixed_factors: lists } })
+      : submit("factorizations", { form: { ...used, ...options, fixed_factors: JSON.stringify(lists), file } }));
+    setLast(job.id);
+    go("factorize", name, job.id);
   });
-  if (detail) return html`<${Run} key=${detail} name=${name} id=${detail} />`;
+  const field = (option, placeholder, more) => !unused.includes(option) && html`<${Field} key=${option} ...${draft.field(option)} placeholder=${placeholder} ...${more} />`;
   return html`
-    <${Heading} title="Factorize" hint="Find the overlapping groups of rows and columns that explain a binary matrix." />
-    <form onSubmit=${start}>
+    <${Heading} title="Factorize" hint="Find the overlapping groups that explain a table of ones and zeros: roles, segments or tastes.">
+      ${last && html`<a class="button" href=${link("factorize", name, last)}>Open the last run</a>`}
+    <//>
+    <form class="stack" onSubmit=${start}>
       <${Card} title="Matrix">
-        <${Drop} file=${file} onFile=${setFile} label="Drop a matrix here, or choose a file"
-          hint="CSV, TSV, xlsx, a list of pairs, Matrix Market, FIMI, .cxt, JSON, .npy or .npz" />
+        <${Drop} file=${file} onFile=${setFile} disabled=${!useCanWrite()} label="Drop a matrix here, or choose a file"
+          hint="CSV, TSV, xlsx, Parquet, JSON, ARFF, Matrix Market, FIMI, .cxt, .mat, .npy or .npz" />
         <div class="fields">
-          <${Field} label="Rank"><input name="rank" type="number" min="1" placeholder="choose for me" /><//>
-          <${Field} label="Seconds"><input name="time_limit" type="number" min="0.1" step="any" placeholder="until it stalls" /><//>
-          <${Select} label="Goal" name="goal" options=${Object.entries(GOALS)} />
-          <${Select} label="Layout" name="layout" options=${[["", "Detect"], ...["matrix", "pairs", "transactions"].map((each) => [each, each])]} />
-          <${Select} label="First row" name="header" options=${[["", "Detect"], ["true", "Header"], ["false", "Data"]]} />
-          <${Select} label="Blank cells" name="blank" options=${[["", "Detect"], ["zero", "Mean zero"], ["unknown", "Are unknown"]]} />
-          <${Field} label="Encoding"><input name="encoding" placeholder="detect" /><//>
-          <${Field} label="Columns to ignore"><input name="ignore_columns" placeholder="none" /><//>
-          <${Field} label="Sheet"><input name="sheet" placeholder="the only one" /><//>
+          ${field("layout")} ${field("header")} ${field("label_column", "name or position")} ${field("ignore_columns", "none")}
+          ${OF_PAIRS.map((option) => field(option, "name or position"))}
+          ${field("blank")} ${field("threshold", "only 1", NUMBER)} ${field("sheet", "the only one")} ${field("encoding", "detect")}
         </div>
-        <${Alert} error=${failure} />
+      <//>
+      <${Card} title="Goal and limits">
+        <div class="fields">
+          <${Field} ...${draft.field("goal")} label="Goal" choices=${GOALS} />
+          ${field("rank", "choose for me", WHOLE)} ${field("time_limit", "until it stalls", NUMBER)} ${field("false_positive_weight", "choose for me", NUMBER)}
+          ${field("max_factors_per_row", "any number", WHOLE)} ${field("max_columns_per_factor", "any number", WHOLE)}
+        </div>
+        ${field("fixed_factors", "One on each line, as its columns with commas between", { lines: 2 })}
+        <${Alert} of=${starting} />
+        <${Running} run=${{}} sending=${starting.busy} label="Sending" />
         <div class="row">
-          <button class="primary" disabled=${!file}>Factorize the file</button>
-          <button value="dataset">Find taste groups in ${name}</button>
+          <${Write} class="primary" disabled=${!file || starting.busy}>Factorize the file<//>
+          <${Write} value="dataset" disabled=${starting.busy}>Find taste groups in ${name}<//>
         </div>
       <//>
     </form>`;
-}
-
-function Run({ name, id }) {
-  const [points, setPoints] = useState([]);
-  const run = useJob(({ progress }) => {
-    if ("error" in progress) setPoints((before) => (before.at(-1)?.seconds === progress.seconds ? before : [...before, progress]));
-  });
-  const [act, failure] = useAction();
-  useEffect(() => void run.start({ id }), []);
-  const { result } = run;
-  const history = result ? [...result.history, { ...result.history.at(-1), seconds: result.seconds }] : points;
-  const save = (label, query, file) =>
-    html`<button onClick=${act(() => download(`jobs/${id}/result`, query, file))}>${label}</button>`;
-  const chart = history.length > 0 && html`
-    <${Chart} x=${history.map((point) => point.seconds)} xLabel="Seconds" stepped series=${{ Error: history.map((point) => point.error) }} />`;
-  return html`
-    <${Heading} title="Factorization" hint=${result ? `Stopped by ${result.stopped_by.replace("_", " ")} after ${count(result.generations)} generations, with seed ${result.seed}.` : "Cancelling keeps the best factors so far."}>
-      ${result && [
-        save("xlsx", { format: "xlsx" }, "factors.xlsx"),
-        save("W as CSV", { format: "csv", part: "row_factors" }, "row_factors.csv"),
-        save("H as CSV", { format: "csv", part: "column_factors" }, "column_factors.csv"),
-        save("npz", { format: "npz" }, "factors.npz"),
-      ]}
-      <a class="button primary" href=${link("factorize", name)}>New</a>
-    <//>
-    <${Alert} error=${failure ?? run.error} />
-    ${run.busy && html`<${Card} title="Error" aside=${points.length > 0 && count(points.at(-1).error)}><${Running} run=${run} label="Searching" />${chart}<//>`}
-    ${result && html`<${Result} id=${id} result=${result} chart=${chart} />`}`;
-}
-
-function Result({ id, result, chart }) {
-  const picture = useLoad(() => blobUrl(`jobs/${id}/result`, { format: "png" }), []);
-  const isListable = result.error <= 500_000;
-  const wrong = useLoad(async () => (isListable ? (await get(`jobs/${id}/result`, { part: "errors" })).errors : []), []);
-  const label = (side) => (index) => result[`${side}_labels`]?.[index] ?? `${side} ${index + 1}`;
-  const some = (indices, side) => html`
-    <b>${count(indices.length)}</b> <span class="muted">${indices.slice(0, 8).map(label(side)).join(", ")}${indices.length > 8 && ", …"}</span>`;
-  return html`
-    <${Stats} of=${{
-      Matrix: result.shape.map(count).join(" × "),
-      Rank: result.rank,
-      "Ones missed": count(result.false_negatives),
-      "Ones added": count(result.false_positives),
-    }} />
-    <div class="columns">
-      <${Card} title="Ordered by factor" aside=${["covered", "missed", "added"].map((kind) => html`<span class="swatch ${kind}">${kind}</span>`)}>
-        ${picture.value && html`<img class="matrix" src=${picture.value} alt="The matrix, with rows and columns ordered by factor" />`}
-      <//>
-      <div class="stack">
-        <${Card} title="Error" aside=${count(result.error)}>${chart}<//>
-        <${Card} title="Exceptions" aside=${result.error > SHOWN && (isListable ? `the first ${SHOWN}; the downloads have all` : "see the downloads")}>
-          ${result.error === 0 && html`<p class="muted">The factors give every cell.</p>`}
-          ${wrong.value?.length > 0 &&
-          html`<div class="short"><${Table} headings=${["Row", "Column", "The factors"]}
-            rows=${wrong.value.slice(0, SHOWN).map(([row, column, one]) => [label("row")(row), label("column")(column), one ? "miss a one" : "add a one"])} /></div>`}
-        <//>
-      </div>
-    </div>
-    <${Card} title="Factors">
-      <${Table} headings=${["Factor", "Rows", "Columns"]}
-        rows=${result.factors.map((factor, index) => [index + 1, some(factor.rows, "row"), some(factor.columns, "column")])} />
-    <//>`;
 }
