@@ -17,6 +17,7 @@ from heatlink.formats.matrices.layouts import read_matrix
 from heatlink.schemas.factorizations import MatrixLayout
 
 CASES = ["records", "beat", "large", "lossless", "high-ranks", "paper", "planted", "isolation"]
+CASES += ["limits", "predictions"]
 # At ranks 2, 5 and 10, as Drogo, Gillis and Vandaele collected them.
 BEST_KNOWN = {
     "zoo": (271, 125, 39),
@@ -37,6 +38,16 @@ FEWEST = {
     "apj": 453,
     "americas_small": 178,
 }
+# Columns a factor, factors a row, and the fewest roles of Blundo, Cimato and Siniscalchi's PRUCC.
+UNDER_LIMITS = [
+    ("healthcare", 10, 6, 20),
+    ("healthcare", None, 2, 18),
+    ("domino", 50, 6, 28),
+    ("firewall1", 100, 10, 81),
+    ("firewall1", None, 3, 85),
+    ("firewall2", None, 2, 11),
+    ("apj", None, 2, 492),
+]
 RECORDS = Path(__file__).with_name("records")
 
 
@@ -138,6 +149,35 @@ def lossless():
             f" lower bound {found['rank_lower_bound']})"
         )
         figure(f"{name}, lossless", text, found["error"] == 0 and found["rank"] <= fewest)
+
+
+def limits():
+    for name, per_factor, per_row, theirs in UNDER_LIMITS:
+        given = {"max_columns_per_factor": per_factor, "max_factors_per_row": per_row}
+        found = solve(*load(name), lossless=True, time_limit=10, **given)
+        assert found["error"] == 0 and found["w"].sum(axis=1).max() <= per_row
+        assert per_factor is None or found["h"].sum(axis=1).max() <= per_factor
+        text = f"{found['rank']} roles after {duration(found['history'][-1]['seconds'])}"
+        label = f"{name}, {per_factor or 'any'} columns, {per_row} factors"
+        figure(label, f"{text} (PRUCC {theirs})", found["rank"] <= theirs)
+    for name, planted_roles in (("PLAIN_small_07", 30), ("PLAIN_medium_06", 250)):
+        rank = solve(*load(name), lossless=True)["rank"]
+        figure(name, f"{rank} roles (built from {planted_roles})", rank <= planted_roles)
+
+
+def predictions():
+    """A tenth of the known cells are hidden, and the job chooses its rank."""
+    noisy = matrices.planted((400, 200), 8, 0.03, density=0.2)[0]
+    cases = {"zoo": load("zoo"), "votes": load("votes"), "planted": (noisy, noisy & False)}
+    for name, (ones, unknown) in cases.items():
+        hidden = (np.random.default_rng(0).random(ones.shape) < 0.1) & ~unknown
+        seen = ~(hidden | unknown)
+        found = solve(ones & seen, ~seen, time_limit=5)
+        majority = 2 * (ones & seen).sum(axis=0) > seen.sum(axis=0)
+        guesses = matrices.product(found["w"], found["h"]), majority
+        ours, usual = ((guess == ones)[hidden].mean() for guess in guesses)
+        text = f"{ours:.1%} right at rank {found['rank']}; each column's majority {usual:.1%}"
+        figure(f"{name}, hidden cells", text, ours > usual)
 
 
 def high_ranks():

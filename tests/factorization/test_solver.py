@@ -34,10 +34,16 @@ MODES = [
     {"rank": 3, "method": "gbmf_paper"},
     {"lossless": True},
     {},
+    {"rank": 3, "max_factors_per_row": 1, "max_columns_per_factor": 4},
+    {"rank": 1, "fixed_factors": [[0]]},
+    {"fixed_factors": [[0]], "max_factors_per_row": 2, "allow_false_positives": False},
+    {"lossless": True, "fixed_factors": [[0]]},
+    {"lossless": True, "max_factors_per_row": 2, "fixed_factors": [[0]]},
+    {"lossless": True, "max_columns_per_factor": 30, "max_factors_per_row": 5},
 ]
 
 
-@settings(max_examples=120)
+@settings(max_examples=250)
 @given(
     shape=st.tuples(*[st.sampled_from([1, 2, 7, 64, 65, 130])] * 2),
     density=st.sampled_from([0, 0.02, 0.5, 1]),
@@ -53,7 +59,12 @@ def test_the_reported_error_equals_a_recount_from_the_factors(shape, density, hi
         (wrong & ~ones).sum(),
         (wrong & ones).sum(),
     )
-    assert summary["rank"] == len(h) <= mode.get("rank", min(shape))
+    is_free = not mode.keys() & {"max_factors_per_row", "fixed_factors"}
+    assert summary["rank"] == len(h) <= mode.get("rank", min(shape) if is_free else len(h))
+    assert (w.sum(axis=1) <= mode.get("max_factors_per_row", len(h))).all()
+    assert (h.sum(axis=1) <= mode.get("max_columns_per_factor", shape[1])).all()
+    for place, columns in enumerate(mode.get("fixed_factors", ())):
+        assert np.flatnonzero(h[place]).tolist() == columns
     listed = report.wrong_cells(solver.task.matrix, solver.factors)
     assert listed.tolist() == [
         [row, column, ones[row, column]] for row, column in np.argwhere(wrong)

@@ -234,3 +234,27 @@ def test_a_small_file_that_stands_for_a_huge_matrix_is_refused(read, name):
 )
 def test_public_matrices_need_no_options(read, data, name, shape):
     assert np.shape(read((data / "matrices" / name).read_bytes())[0]) == shape
+
+
+def test_categories_thresholds_and_named_columns_of_pairs(read):
+    survey = "id,diet,age,pets\n7,vegan,31,\"['cat','dog']\"\n9,any,17,[]\n4,,40,['cat']\n"
+    assert read(survey, layout="categorical", threshold=18) == (
+        [[0, 1, 1, 1, 1], [1, 0, 0, 0, 0], [-1, -1, 1, 1, 0]],
+        ["7", "9", "4"],
+        ["diet=any", "diet=vegan", "age>=18", "pets=cat", "pets=dog"],
+    )
+    assert read("userId,a,b\n7,5,2\n9,3,4\n", threshold=4) == (
+        [[1, 0], [0, 1]],
+        ["7", "9"],
+        ["a", "b"],
+    )
+    long = "day,what,stars,who\n1,tea,5,ann\n2,jam,1,ann\n3,jam,4,bob\n"
+    named = {"row_column": "who", "column_column": "what", "value_column": "stars"}
+    assert read(long, threshold=4, **named) == ([[1, 0], [0, 1]], ["ann", "bob"], ["tea", "jam"])
+    with pytest.raises(Invalid, match=r"holds '5'.*set threshold"):
+        read(long, **named)
+
+
+def test_single_letters_that_can_be_cells_may_still_be_names(read):
+    assert read("x,y\n1,0\n0,1\n1,1\n", layout="matrix")[2] == ["x", "y"]
+    assert read("total,sum\n1,0\n0,1\n1,1\n")[2] == ["total", "sum"]

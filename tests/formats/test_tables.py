@@ -333,3 +333,33 @@ def test_a_quote_is_judged_by_whole_rows_in_any_column(read):
     assert count('id,title\na,"Big mug\n\nb,Tea\nc,Plate 12"\nd,Jam\n') == 4
     with pytest.raises(Invalid, match="Line 3 has fewer values"):
         count('id,title,category\na,"Big mug,home\nb,Tea\nc,12 inch",home\nd,Jam,food\n')
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "[7, 8]",
+        "['7', '8']",
+        "['7' '8']",
+        "[7 8]",
+        "{7,8}",
+        'c(""7"", ""8"")',
+        '[{""sku"": 7}, {""sku"": 8}]',
+    ],
+)
+def test_a_list_in_a_cell_gives_a_link_for_each_member(read, cell):
+    assert [link[:2] for link in read(f'user,item\na,"{cell}"\n')[0]] == [("a", "7"), ("a", "8")]
+
+
+def test_text_that_only_resembles_a_list_or_a_total_stays_an_id(read):
+    ids = ["[deleted]", "{3F2504E0-4F89-11D3-9A0C-0305E82C3301}", "Total"]
+    links, _ = read("user,item\n" + "".join(f"a,{id_}\n" for id_ in ids))
+    assert [item for _, item, _ in links] == ids
+
+
+def test_joined_items_and_commas_in_categories_are_split_only_on_evidence(read):
+    with pytest.raises(Invalid, match="item_separator"):
+        read('user,products\na,"7,8"\n')
+    assert len(read('user,products\na,"7,8"\n', item_separator=",")[0]) == 2
+    items, _ = read('id,category\n1,"Clothing, Shoes & Jewelry"\nTotal,1\n', table="items")
+    assert items == {"1": {"categories": ["Clothing, Shoes & Jewelry"]}}

@@ -4,7 +4,7 @@ A descent flips bits freely, and is pruned after each sweep. Adding what gains a
 what is worth least also swaps one for another.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,30 +49,33 @@ def has_caps(limits: Limits) -> bool:
 def prune(lines: Lines, prices: Prices, factors: Factors, side: Side) -> int:
     """Bring the rows of `factors` within the limits of `side`, and count the work."""
     own, w, work = factors.rows, coverage.workspace(factors.columns), 0
-    for line in range(len(lines.ones) if side.factors_per_line < len(own) else 0):
-        while (
-            count := _covered(w, lines, own, line, side.factors_per_line)
-        ) > side.factors_per_line:
-            weakest, least = 0, 1 << 62
-            for factor in w.held[:count]:
-                hits, misses = coverage.tally(w, lines.ones, line, factor, True)
-                if (worth := prices.reward * hits - prices.penalty * misses) <= least:
-                    weakest, least = int(np.int64(factor)), worth
-            own[weakest, line >> 6] ^= ONE << np.uint64(line & 63)
-            work += 3 * count * len(w.once)
-        work += len(own)
-    room = np.empty(len(lines.ones), np.int64)
+    most = side.factors_per_line
+    for line in range(len(lines.ones) if most < len(own) else 0):
+        count, work = _covered(w, lines, own, line, most), work + len(own)
+        while count > most:
+            worths = np.empty(count, np.int64)
+            for place in range(count):
+                worths[place] = _worth(w, lines, prices, line, np.int64(w.held[place]))
+            own[w.held[worths.argmin()], line >> 6] ^= ONE << np.uint64(line & 63)
+            count, work = _covered(w, lines, own, line, most), work + 3 * count * len(w.once)
     for factor in range(side.frozen, len(own)):
-        if (excess := size_of(own[factor]) - side.lines_per_factor) > 0:
-            members = members_of(own[factor], room)
+        if size_of(own[factor]) > side.lines_per_factor:
+            members = members_of(own[factor], np.empty(len(lines.ones), np.int64))
             worths = np.empty(len(members), np.int64)
-            for position, line in enumerate(members):
-                work += len(own) + _covered(w, lines, own, line, 0) * len(w.once)
-                hits, misses = coverage.tally(w, lines.ones, line, factor, True)
-                worths[position] = prices.reward * hits - prices.penalty * misses
-            for line in members[np.argsort(worths, kind="mergesort")[:excess]]:
-                own[factor, line >> 6] ^= ONE << np.uint64(line & 63)
+            for place in range(len(members)):
+                work += len(own) + _covered(w, lines, own, members[place], 0) * len(w.once)
+                worths[place] = _worth(w, lines, prices, members[place], factor)
+            for _ in range(len(members) - side.lines_per_factor):
+                weakest = worths.argmin()
+                own[factor, members[weakest] >> 6] ^= ONE << np.uint64(members[weakest] & 63)
+                worths[weakest] = 1 << 62
     return work
+
+
+@kernel
+def _worth(w: coverage.Workspace, lines: Lines, prices: Prices, line: int, factor: Any) -> int:
+    hits, misses = coverage.tally(w, lines.ones, line, factor, True)
+    return prices.reward * hits - prices.penalty * misses
 
 
 @kernel

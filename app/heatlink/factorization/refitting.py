@@ -84,7 +84,8 @@ def _pick(
             _offer(problem, cover, chosen, left, True)
             copy_bits(span, cover.spans[chosen])
             trial[count - 1], new = chosen, -(-size_of(left) // width)
-            if count + new <= most and (cost := new + uniform(rng) / count) < least:
+            cost = new + uniform(rng) / count
+            if count + new <= most and cost < least:
                 best, least = count, cost
                 copy_bits(trial[:count], picks)
         if least < 1:
@@ -244,6 +245,7 @@ def improve(
             _copy_changes(before, cover, touched, changed)
             continue
         _copy_changes(cover, before, touched, changed)
-        if (lead := lead + growth) < 0:
+        lead += growth
+        if lead < 0:
             lead, touched[:], changed[:] = 0, True, True
             _copy_changes(cover, best, touched, changed)

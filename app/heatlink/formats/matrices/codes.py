@@ -35,7 +35,7 @@ def are_labels(line: Sequence[str], code_of: Coder) -> bool:
     is_distinct = len(set(line)) == len(line)
     letters = {cell.casefold() for cell in line if len(cell) == 1 and cell.isalpha()}
     # Y, N, T, F and X are cells, unless they occur as names would.
-    are_names = is_distinct and len(line) > 1 and letters not in ({"y", "n"}, {"t", "f"})
+    are_names = is_distinct and len(letters) > 1 and letters not in ({"y", "n"}, {"t", "f"})
     others = [
         cell
         for cell in line

@@ -67,8 +67,9 @@ class Table:
 
     @cached_property
     def empty(self) -> set[int]:
-        """In the sample."""
-        return {index for index in range(len(self.names)) if not self.values(index)}
+        """The columns that have no value in the sample, or only objects, whose fields may serve."""
+        samples = map(self.values, range(len(self.names)))
+        return {n for n, values in enumerate(samples) if all(v[:2] == '{"' for v in values)}
 
     def values(self, index: int) -> list[str]:
         """Of the sample, without the missing ones."""
