@@ -1,4 +1,4 @@
-FROM python:3.12-slim AS build
+FROM python:3.14-slim AS build
 RUN pip install --no-cache-dir uv
 ENV UV_PROJECT_ENVIRONMENT=/opt/heatlink UV_COMPILE_BYTECODE=1 UV_LINK_MODE=copy
 WORKDIR /source
@@ -8,7 +8,7 @@ COPY app app
 COPY migrations migrations
 RUN uv sync --frozen --no-dev --no-editable
 
-FROM python:3.12-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --create-home heatlink && install -d -m 700 -o heatlink /data
 COPY --from=build /opt/heatlink /opt/heatlink
 ENV PATH=/opt/heatlink/bin:$PATH HEATLINK_DATA_DIR=/data NUMBA_CACHE_DIR=/home/heatlink/kernels

@@ -1,6 +1,6 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
-RUN := $(UV) run --frozen --python $(PYTHON)
+RUN := $(UV) run --frozen
 
 .PHONY: run test lint bench
 

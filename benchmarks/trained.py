@@ -81,7 +81,7 @@ def replayed(history, train, latest_counts):
             cells = np.ones(starts[-1], np.float32), np.concatenate(rows), starts
             scores = np.full((len(probes), size), -np.inf, np.float32)
             scores[:, :trained] = scores_of(csr_matrix(cells, (len(probes), trained)))
-            found += map(_gain, scores, owned, history.items[probes])
+            found += map(_gain, scores, owned, history.items[probes], strict=False)
     return np.mean(gains, axis=1)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import joblib
 import numba
@@ -11,31 +11,30 @@ from numpy.typing import NDArray
 from heatlink.kernel_cache import KernelCache
 
 Array = NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile to machine code that is cached on disk and runs without the GIL."""
     return _cached(function, nogil=True, forceinline=False, _nrt=True)  # or a caller's would apply
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper into its callers, so that their loops still vectorize."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
 
 
-def uncounted(function: Function) -> Function:
+def uncounted[Function: Callable[..., Any]](function: Function) -> Function:
     """An inlined helper that allocates nothing, and so needs no reference counts in its loops."""
     return _cached(function, forceinline=True, _nrt=False)
 
 
-def _cached(function: Function, **options: bool) -> Function:
+def _cached[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
     compiled = numba.njit(error_model="numpy", **options)(function)
     compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 
-def with_fixed_types(function: Function) -> Function:
+def with_fixed_types[Function: Callable[..., Any]](function: Function) -> Function:
     """Call a kernel as it was compiled for its first call, which spares Numba's dispatch.
 
     On two dozen arrays that is several microseconds. Later arguments must have the same types.

@@ -137,3 +137,13 @@ def test_an_audience_lacks_the_item_and_has_its_neighbours(api):
     assert [user.id for user in api.audience("tea").users] == ["near", "far"]
     assert [user.id for user in api.audience("tea", offset=1).users] == ["far"]
     assert api.audience("unknown").users == []
+
+
+@pytest.mark.parametrize("algorithm", ["bhc", "ordered"])
+def test_items_that_are_only_tried_give_the_list_that_storing_them_would(api, algorithm):
+    api.add_links([(u, i, f"2024-01-0{1 + i}") for u in range(9) for i in range(u % 3, 4 + u // 2)])
+    api.add_links([("ann", 0, "2024-02-01")], weight=2)
+    tried = api.recommend("ann", also=[3, "unknown", 1], algorithm=algorithm, recency=1, limit=3)
+    assert [link.item for link in api.links("ann")] == ["0"]
+    api.add_links([("ann", 3, "2024-02-02"), ("ann", 1, "2024-02-03")])
+    assert ids(tried) == ids(api.recommend("ann", algorithm=algorithm, recency=1, limit=3))

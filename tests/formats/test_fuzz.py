@@ -67,7 +67,7 @@ def fuzz(kind, path):
         signal.alarm(30)
         try:
             read(kind, path)
-        except (Invalid, TooLarge):
+        except Invalid, TooLarge:
             refused += 1
     assert refused
 

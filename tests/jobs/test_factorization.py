@@ -1,5 +1,6 @@
 import io
 import json
+from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,7 +8,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from heatlink import ApiError
+from harness.server import Server
+from heatlink import ApiError, Client
+from heatlink.datasets import demo
 from heatlink.jobs.links_matrix import LinksMatrix
 
 TABLE = pd.DataFrame(
@@ -141,3 +144,13 @@ def test_assigning_a_matrixs_own_rows_is_never_worse_than_its_stored_factors(api
         assert len(new.factors) <= options.get("max_factors_per_row", 12)
         before = (row & ~stored).sum() + price * (stored & ~row).sum()
         assert len(new.missed) + price * len(new.added) <= before + 1e-9
+
+
+def test_the_demos_default_taste_groups_are_its_shelves_by_title(sqlite_url):
+    with Server(sqlite_url, "--demo", workers=1) as server:
+        client = Client(server.url, dataset="demo")
+        groups = client.summary(client.factorize(seed=0).job)
+    shelves = {f"{book.title} (synthetic)": book.shelf for book in demo.catalogue()}
+    counts = [Counter(map(shelves.get, group.columns)) for group in groups]
+    pure = {shelf for c in counts for shelf, n in c.items() if n >= max(0.8 * c.total(), 15)}
+    assert pure == set(demo.SHELVES) and len(groups) <= len(pure) + 2

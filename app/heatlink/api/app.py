@@ -17,6 +17,7 @@ from heatlink.api import metrics
 from heatlink.api.call import MAX_JSON_BYTES
 from heatlink.api.console import DOCS_FILES, add_console
 from heatlink.api.gateway import Gateway
+from heatlink.api.openapi import complete_the_document
 from heatlink.api.problems import handle_errors
 from heatlink.api.routes import (
     datasets,
@@ -31,7 +32,6 @@ from heatlink.api.routes import (
 from heatlink.datasets.service import Service
 from heatlink.lists.warmup import compile_kernels
 from heatlink.logs import configure_logging
-from heatlink.schemas.common import Problem
 from heatlink.settings import Settings
 from heatlink.threads import end_with_parent
 
@@ -102,26 +102,8 @@ def create_api(settings: Settings) -> FastAPI:
     for router in ROUTERS:
         app.include_router(router)
     add_console(app)
-    _complete_the_document(app)
+    complete_the_document(app)
     return app
-
-
-def _complete_the_document(app: FastAPI) -> None:
-    """Add what the gateway does, which FastAPI cannot see."""
-    generate = app.openapi
-
-    def openapi() -> dict[str, Any]:
-        document = generate()
-        components = document["components"]
-        components["schemas"]["Problem"] = Problem.model_json_schema()
-        components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        for operations in document["paths"].values():
-            for operation in operations.values():
-                if "401" in operation["responses"]:
-                    operation["security"] = [{"key": []}]
-        return document
-
-    app.openapi = openapi  # type: ignore[method-assign]
 
 
 def _drain_on_signals(service: Service) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import codecs
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Request
 from pydantic_core import from_json
@@ -20,8 +20,6 @@ from heatlink.errors import Invalid, TooLarge
 from heatlink.schemas.common import describe_errors
 from heatlink.scoring.query import UNLIMITED
 from heatlink.scoring.top import OverBudget
-
-T = TypeVar("T")
 
 INLINE_BYTES = 16 << 10  # a larger body is parsed in a thread
 MAX_JSON_BYTES, MAX_JSON_VALUES = 16 << 20, 2_000_000
@@ -51,7 +49,7 @@ class Call(Request):
     async def state_of(self, name: str, min_version: int = 0) -> State:
         return await self.service.state(await self.dataset(name), min_version)
 
-    async def compute(self, work: Callable[[], T]) -> T:
+    async def compute[T](self, work: Callable[[], T]) -> T:
         """Run slow work in a thread, unless the caller has hung up by its turn.
 
         Tokens have threads of their own, and pay for the time.
@@ -74,7 +72,7 @@ class Call(Request):
         lane = self.service.computing_for_tokens if is_token else self.service.computing
         return await lane.run(if_still_wanted)
 
-    async def query(
+    async def query[T](
         self, name: str, user: str | None, min_version: int, work: Callable[[State, int], T]
     ) -> T:
         """Run `work(state, budget)` here if it is cheap, and otherwise in a thread."""

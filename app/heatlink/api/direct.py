@@ -35,7 +35,7 @@ class DirectRoute(Route):
         self.admit(call.caller)
         query = call.scope["query_string"]
         given = self._kept_options(query) if len(query) <= MAX_KEPT_QUERY else self._options(query)
-        path = [*map(operator.call, self._path_readers, path_values)]
+        path = [*map(operator.call, self._path_readers, path_values, strict=True)]
         if self.body_field is None:
             return await self.endpoint(call, *path, given)
         try:

@@ -72,7 +72,7 @@ class _Progress(NamedTuple):
 
 
 class Protocol(HttpToolsProtocol):
-    _by_last_use: ClassVar[OrderedDict["Protocol", None]] = OrderedDict()
+    _by_last_use: ClassVar[OrderedDict[Protocol, None]] = OrderedDict()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self._gathering = _Gathering(transport)
@@ -92,7 +92,7 @@ class Protocol(HttpToolsProtocol):
         self._by_last_use.pop(self, None)
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._received += len(data)
         for start in range(0, len(data), _FEED_BYTES):
             if self._gathering.is_closing():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Coroutine, Iterable
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, Path, Request, Response, params
@@ -16,8 +16,6 @@ from heatlink.api.call import Call
 from heatlink.api.problems import documented
 from heatlink.errors import Forbidden, Invalid
 from heatlink.schemas.common import DatasetName, TextId
-
-Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 DATASET = "/v1/datasets/{dataset}"
 Name = Annotated[DatasetName, Path(examples=["default"])]
@@ -40,7 +38,7 @@ class IdConvertor(Convertor[str]):
 register_url_convertor("id", IdConvertor())
 
 
-def open_to(*roles: Role) -> Callable[[Endpoint], Endpoint]:
+def open_to[Endpoint: Callable[..., Any]](*roles: Role) -> Callable[[Endpoint], Endpoint]:
     """Let more roles reach an endpoint. The admin key reaches all, and the read key every GET."""
 
     def mark(endpoint: Endpoint) -> Endpoint:

@@ -4,19 +4,19 @@ import inspect
 from collections.abc import Callable
 from datetime import datetime
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-Command = TypeVar("Command", bound=Callable[..., None])
-
 DatasetOption = Annotated[str, typer.Option("--dataset", "-d", help="The dataset's name.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
 
 
-def options_of(model: type[BaseModel], *left_out: str) -> Callable[[Command], Command]:
+def options_of[Command: Callable[..., None]](
+    model: type[BaseModel], *left_out: str
+) -> Callable[[Command], Command]:
     """Give a command that takes `**options` one flag for each of the model's fields."""
 
     def extend(command: Command) -> Command:

@@ -85,12 +85,12 @@ def progress_bar() -> Iterator[Callable[[Mapping[str, Any]], None]]:
 
 
 @contextmanager
-def following(client: "Client") -> Iterator[Callable[["Job"], None]]:
+def following(client: Client) -> Iterator[Callable[[Job], None]]:
     """Shows a job's progress, and cancels the job on Ctrl-C."""
     seen: list[str] = []
     with progress_bar() as update:
 
-        def watch(job: "Job") -> None:
+        def watch(job: Job) -> None:
             seen[:] = [job.id]
             update({"stage": job.status} | job.progress.model_dump())
 
@@ -123,7 +123,7 @@ def reported() -> Iterator[None]:
 
 
 @contextmanager
-def connected(dataset: str = "default") -> Iterator["Client"]:
+def connected(dataset: str = "default") -> Iterator[Client]:
     from heatlink.client import Client
 
     with reported(), Client(dataset=dataset, retries=2) as client:

@@ -66,7 +66,7 @@ def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) 
     say(f"Restored {file}.")
 
 
-def _database() -> "Database":
+def _database() -> Database:
     from heatlink.settings import Settings
     from heatlink.store.database import Database
 

@@ -26,6 +26,7 @@ from heatlink.schemas.recommendations import (
 from heatlink.schemas.scoring import AlgorithmFacts, Algorithms, Scored
 
 Id = str | int
+_LISTS = {*REPEATABLE, "also"}
 
 
 class Calls(Session):
@@ -34,7 +35,7 @@ class Calls(Session):
         self, /, user: Id | None = None, items: Iterable[Id] | None = None, **options: Any
     ) -> Flow[Recommendations]:
         """Top items for a user, or for a basket of `items`."""
-        if user is not None and items is None and not options.keys() & REPEATABLE:
+        if user is not None and items is None and not options.keys() & _LISTS:
             path = f"~/users/{encoded(user)}/recommendations"
             return self._ask(Recommendations, "GET", path, params=self._fresh(**options))
         body = self._fresh(user=user, items=items, **_listed(options))
@@ -360,7 +361,7 @@ def _spelled(options: Mapping[str, Any] | Scored) -> dict[str, Any]:
 
 def _listed(options: dict[str, Any]) -> dict[str, Any]:
     """`category="tea"` means a list of one."""
-    names = options.keys() & REPEATABLE
+    names = options.keys() & _LISTS
     return options | {
         name: [options[name]] for name in names if isinstance(options[name], str | int)
     }

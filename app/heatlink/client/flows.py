@@ -1,19 +1,15 @@
 """Calls are written once, as generators that yield requests. Two small drivers run them."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import random
 import time
 from collections.abc import Callable, Coroutine, Generator
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+from typing import Any, Concatenate, Self, overload
 
 import httpx
 
-P = ParamSpec("P")
-T = TypeVar("T")
-Flow = Generator[httpx.Request | float, Any, T]
+type Flow[T] = Generator[httpx.Request | float, Any, T]
 """Yields a request, to get its response or its transport error, or a number of seconds to wait."""
 
 
@@ -70,7 +66,7 @@ class Blocking:
     connection = httpx.Client
     http: Any
 
-    def drive(self, flow: Flow[T]) -> T:
+    def drive[T](self, flow: Flow[T]) -> T:
         answer: Any = None
         try:
             while True:
@@ -98,7 +94,7 @@ class Awaiting:
     connection = httpx.AsyncClient
     http: Any
 
-    async def drive(self, flow: Flow[T]) -> T:
+    async def drive[T](self, flow: Flow[T]) -> T:
         answer: Any = None
         try:
             while True:
@@ -124,7 +120,7 @@ class Awaiting:
         await self.aclose()
 
 
-class call(Generic[P, T]):
+class call[**P, T]:
     """Makes a flow a method: a plain one on `Client`, and a coroutine on `AsyncClient`."""
 
     def __init__(self, flow: Callable[Concatenate[Any, P], Flow[T]]) -> None:

@@ -6,7 +6,7 @@ import os
 import secrets
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
@@ -17,7 +17,6 @@ from heatlink.client.flows import ApiError, Flow, send
 from heatlink.hosts import is_loopback
 from heatlink.schemas.jobs import UNFINISHED, Job, Kind
 
-Model = TypeVar("Model", bound=BaseModel)
 OnProgress = Callable[[Job], object] | None
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -73,7 +72,7 @@ class Session:
         request = self.http.build_request(method, path, **parts)
         return (yield from send(request, repeatable or method in ("GET", "PUT"), self._retries))
 
-    def _ask(
+    def _ask[Model: BaseModel](
         self, model: type[Model], method: str, path: str, repeatable: bool = False, **parts: Any
     ) -> Flow[Model]:
         """Each version seen is remembered, so that no later read, on any replica, is older."""
@@ -131,7 +130,7 @@ class Session:
             if job.status not in UNFINISHED:
                 return job
 
-    def _run(
+    def _run[Model: BaseModel](
         self,
         model: type[Model],
         kind: Kind,

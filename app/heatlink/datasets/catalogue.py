@@ -1,7 +1,5 @@
 """One version of a dataset's items: ids, fields, and which of them may be listed."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field

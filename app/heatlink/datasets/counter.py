@@ -39,7 +39,7 @@ class ListCounter:
                     ((placements.dataset, day, run, variant), person, number)
                 )
 
-    def absorb(self, other: "ListCounter") -> None:
+    def absorb(self, other: ListCounter) -> None:
         """Take over the lists of a request that has succeeded as a whole."""
         with self._counting:
             for group, lists in other.counts.lists.items():

@@ -1,7 +1,5 @@
 """Keeping things that are made from the catalogue up to date, at the cost of what has changed."""
 
-from __future__ import annotations
-
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable

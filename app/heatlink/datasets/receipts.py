@@ -59,7 +59,7 @@ class Signer:
         try:
             signed = base64.urlsafe_b64decode(via + "==")
             has_user, variant, day, run, number = _HEAD.unpack_from(signed)
-        except (ValueError, struct.error):
+        except ValueError, struct.error:
             return None
         body, signature = signed[:-_SIGNATURE_BYTES], signed[-_SIGNATURE_BYTES:]
         person = self.person(user if has_user else None)

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -23,8 +23,6 @@ from heatlink.settings import Settings
 from heatlink.store.database import Database
 from heatlink.threads import repeat
 
-T = TypeVar("T")
-
 # In links visited: about two milliseconds.
 INLINE_BUDGET = 2_000_000
 MAX_WAITING = 256
@@ -38,7 +36,7 @@ class Lane:
         self._pool = ThreadPoolExecutor(threads, name)
         self.waiting = 0
 
-    async def run(self, work: Callable[[], T]) -> T:
+    async def run[T](self, work: Callable[[], T]) -> T:
         if self.waiting >= MAX_WAITING:
             raise Overloaded("Too many slow requests are waiting. Retry shortly.")
         self.waiting += 1
@@ -112,7 +110,7 @@ class Service:
                 await asyncio.sleep(0.02)
         return state
 
-    async def read(self, work: Callable[[Connection], T]) -> T:
+    async def read[T](self, work: Callable[[Connection], T]) -> T:
         """Run `work` on a snapshot of the database."""
 
         def in_snapshot() -> T:
@@ -121,7 +119,7 @@ class Service:
 
         return await self.blocking.run(in_snapshot)
 
-    async def _shared(self, work: Callable[[], T]) -> T:
+    async def _shared[T](self, work: Callable[[], T]) -> T:
         """Run `work` in a thread, or join the run of it that is under way."""
         task = self._under_way.get(work)
         if task is None or task.done():
@@ -131,7 +129,7 @@ class Service:
         return result
 
 
-def run_query(live: LiveDataset, work: Callable[[State, int], T], budget: int) -> T:
+def run_query[T](live: LiveDataset, work: Callable[[State, int], T], budget: int) -> T:
     """Run `work` on the newest state, with its cached rows held still."""
     state = live.state
     if state is None:

@@ -1,7 +1,5 @@
 """A dataset in memory: loaded from one database snapshot, then advanced by its log."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise

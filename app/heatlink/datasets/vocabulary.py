@@ -1,7 +1,5 @@
 """Between outside ids and the graph's node numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 

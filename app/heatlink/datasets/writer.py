@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from heatlink.datasets import edits
 from heatlink.datasets.edits import LinkRequest
@@ -18,8 +18,6 @@ from heatlink.errors import NotFound, Overloaded, Unavailable
 from heatlink.schemas.datasets import ItemUpdates
 from heatlink.store.database import Database
 from heatlink.store.log import Edit, editing
-
-T = TypeVar("T")
 
 # For one dataset. All of them together may have twice as many, so that a stuck one leaves room.
 MAX_QUEUED_WRITES = 2000
@@ -77,7 +75,7 @@ class Writer:
         for thread in self._threads:
             thread.start()
 
-    async def run(self, dataset: LiveDataset, work: Callable[[Edit], T]) -> tuple[T, int]:
+    async def run[T](self, dataset: LiveDataset, work: Callable[[Edit], T]) -> tuple[T, int]:
         """Run `work` in a transaction of its own."""
         return await self._submit(dataset, work, 1)
 

@@ -1,7 +1,5 @@
 """What a typical list costs, roughly, in the links that a plain walk visits in the same time."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -17,7 +17,7 @@ class Ranker:
     def __init__(self, plan: Plan, listable: Array) -> None:
         self._plan, self._listable, self._shared = plan, listable, None
         degrees, formulas = plan.state.graph.items.degrees.copy(), plan.task.formulas
-        scalings = map(Scaling, formulas.item_exponents, formulas.trends)
+        scalings = map(Scaling, formulas.item_exponents, formulas.trends, strict=True)
         self._factors = np.array([item_factors(degrees, plan.state.recent, s) for s in scalings])
         if len(plan.task.eligible.boosts):
             self._factors *= plan.task.eligible.boosts

@@ -1,7 +1,5 @@
 """Holding links out. Nothing about the probe reaches the training side."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Binary matrices and their factors, 64 cells to a word."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -30,9 +30,7 @@ class Limits(NamedTuple):
     columns: Side = Side()
 
     @classmethod
-    def of(
-        cls, factors_per_row: int | None, columns_per_factor: int | None, fixed: int
-    ) -> "Limits":
+    def of(cls, factors_per_row: int | None, columns_per_factor: int | None, fixed: int) -> Limits:
         return cls(
             Side(factors_per_line=factors_per_row or NO_LIMIT),
             Side(lines_per_factor=columns_per_factor or NO_LIMIT, frozen=fixed),

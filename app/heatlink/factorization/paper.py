@@ -46,7 +46,7 @@ class PaperSearch:
             rate = MUTATION_RATE if task.mutation_rate is None else task.mutation_rate
             _flip_a_bit(w, task.matrix.shape[0], rate * W_MUTATION_SHARE, rng)
             _flip_a_bit(h, task.matrix.shape[1], rate, rng)
-        each = map(Factors, w, h)
+        each = map(Factors, w, h, strict=True)
         worth = np.array([fitness(task.matrix.rows, task.prices, factors) for factors in each])
         errors = task.ones - worth / task.prices.reward
         if self.generation:  # the offspring "migrate to the population", and the least fit leave

@@ -1,13 +1,14 @@
 """Looking at a result: what each factor covers, the wrong and the unknown cells, and a picture."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from heatlink.arrays import Array
 from heatlink.factorization.bits import BitMatrix, Factors, count, unpack
 
-PICTURE_SIDE = 1200
+PICTURE_SIDE, SAMPLED_CELLS = 1200, 1 << 23
 ZERO, COVERED, MISSED, EXTRA, UNKNOWN = range(5)
 # Blue and orange stay apart for colour-blind readers.
 COLOURS = np.array(
@@ -53,23 +54,36 @@ def predictions(factors: Factors, unknown: Array) -> Array:
     return _cells(unknown, _product(factors, unpack(factors.rows, len(unknown))))
 
 
-def shares(
-    factors: Factors, height: int, errors: Array, unknown: Array
-) -> tuple[Array, Array, int]:
-    """How many ones each factor covers, how many only it covers, and how many there are."""
-    held = unpack(factors.rows, height)
-    once, twice = np.zeros((2, height, factors.columns.shape[1]), np.uint64)
+class Shares(NamedTuple):
+    covered: Array
+    alone: Array
+    """By factor, the ones that it covers, and those that only it covers."""
+    total: int
+    marks: Array
+    """Factors × columns: how much oftener a factor's rows have a column than all rows do."""
+
+
+def shares(factors: Factors, shape: Sequence[int], errors: Array, unknown: Array) -> Shares:
+    held = unpack(factors.rows, shape[0])
+    once, twice = np.zeros((2, shape[0], factors.columns.shape[1]), np.uint64)
     for rows, columns in zip(held, factors.columns, strict=True):
         twice[rows] |= once[rows] & columns
         once[rows] |= columns
     ones, (wrong_rows, wrong_columns) = once & ~unknown if len(unknown) else once, errors.T[:2]
     bits = np.uint64(1) << (wrong_columns & 63).astype(np.uint64)
     np.bitwise_xor.at(ones, (wrong_rows, wrong_columns >> 6), bits)
-    covered, alone = np.zeros((2, factors.rank), int)
+
+    def density(lines: Array) -> Array:
+        sample = lines[:: len(lines) * shape[1] // SAMPLED_CELLS + 1]
+        return np.asarray(unpack(sample.copy(), shape[1]).sum(axis=0) / max(len(sample), 1))
+
+    (covered, alone), usual = np.zeros((2, factors.rank), int), density(ones)
+    marks = np.zeros((factors.rank, shape[1]), np.float32)
     for factor, (rows, columns) in enumerate(zip(held, factors.columns, strict=True)):
         own = ones[rows] & columns
         covered[factor], alone[factor] = count(own), count(own & ~twice[rows])
-    return covered, alone, count(ones)
+        marks[factor] = density(own) - usual
+    return Shares(covered, alone, count(ones), marks)
 
 
 def picture(matrix: BitMatrix, factors: Factors) -> Array:

@@ -50,6 +50,8 @@ class Options:
     max_columns_per_factor: int | None = None
     fixed_factors: Sequence[Sequence[int]] = ()
     """By index."""
+    patience: float = DEFAULT_SECONDS
+    """The most seconds for a search that has no limit of its own."""
 
 
 class Solver:
@@ -66,7 +68,7 @@ class Solver:
             self.task.min_population = cores()
         self._is_paper = o.method == "gbmf_paper"
         self._is_open = not o.time_limit and o.generations is None
-        self._time_limit = o.time_limit or (DEFAULT_SECONDS if self._is_open else math.inf)
+        self._time_limit = o.time_limit or (o.patience if self._is_open else math.inf)
         default = paper.GENERATIONS if self._is_paper and self._is_open else math.inf
         self._generations = default if o.generations is None else o.generations
         self.history: list[dict[str, Any]] = []

@@ -47,7 +47,7 @@ def structure(text: str) -> Any:
     try:
         literal = f"[{','.join(_QUOTED.findall(text))}]" if is_without_commas else text
         return orjson.loads(orjson.dumps(ast.literal_eval(literal)))  # which refuses a set
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+    except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
         is_bare_list = "," in text if text[0] == "[" else not _GUID.fullmatch(text)
         if not is_bare_list or re.search(r"[\[\]{}\r\n]", _QUOTED.sub("", text[1:-1])):
             return None

@@ -36,7 +36,7 @@ class Source:
     def rows(self, strict: bool = True) -> Iterator[Row]:
         return grids.split(self.text, self.delimiter, self.is_quoted, strict)
 
-    def with_rows(self, rows: Iterable[Iterable[object]]) -> "Source":
+    def with_rows(self, rows: Iterable[Iterable[object]]) -> Source:
         return replace(self, text=grids.joined(rows), delimiter=",", is_quoted=True)
 
 

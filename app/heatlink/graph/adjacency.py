@@ -1,7 +1,5 @@
 """The user–item graph: one writer, and snapshots that never change."""
 
-from __future__ import annotations
-
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple

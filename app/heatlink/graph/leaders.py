@@ -1,7 +1,5 @@
 """The most popular items, so that filling a list need not look at the whole catalogue."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

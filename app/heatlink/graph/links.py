@@ -1,7 +1,5 @@
 """A batch of links, as they travel between files, the database, the log and the graph."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any

@@ -3,8 +3,6 @@
 They lie apart from the graph, which stays binary, so a dataset pays only for the traits it uses.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

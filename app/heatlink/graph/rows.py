@@ -5,8 +5,6 @@ row that is full, gets a late link or loses one moves to the arena's end, and co
 is left behind.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

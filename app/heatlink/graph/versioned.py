@@ -1,18 +1,12 @@
 """Containers with one writer, whose readers keep the version they started with, without locks."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from heatlink.arrays import Array
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 MAX_SPARES = 3
 MAX_EDITS_BEHIND = 256
@@ -66,7 +60,7 @@ class VersionedArray:
         return self.current
 
 
-class VersionedDict(Generic[K, V]):
+class VersionedDict[K, V]:
     """One version of a mapping. All versions share a dict; older ones remember what changed."""
 
     __slots__ = ("_live", "_next", "_undo", "size")

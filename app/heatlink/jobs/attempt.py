@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import orjson
@@ -20,8 +20,6 @@ from heatlink.store import blobs, datasets, jobs
 from heatlink.store.database import Database
 from heatlink.store.jobs import JobRow
 from heatlink.store.log import Edit, editing
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class Stopped(Exception):
@@ -41,7 +39,7 @@ class Attempt:
         self.interrupt: Callable[[], object] = lambda: None
         """Set by a job to break off work that does not call `check`."""
 
-    def options(self, model: type[Model]) -> Model:
+    def options[Model: BaseModel](self, model: type[Model]) -> Model:
         return model.model_validate(self.job.options, extra="ignore")
 
     def seed(self, given: int | None) -> int:

@@ -1,7 +1,5 @@
 """A finished factorization, whether just found or stored, and all that is made from it."""
 
-from __future__ import annotations
-
 import io
 from collections import Counter
 from collections.abc import Sequence
@@ -97,8 +95,8 @@ class FactorResult:
         else:
             path.write_bytes(self.picture)
 
-    def _shares(self) -> tuple[Array, Array, int]:
-        return report.shares(self._factors, self.facts["shape"][0], self.errors, self.unknown)
+    def _shares(self) -> report.Shares:
+        return report.shares(self._factors, self.facts["shape"], self.errors, self.unknown)
 
     def _predictions(self) -> Array | None:
         """None where the unknown cells were not stored."""

@@ -20,6 +20,7 @@ def run(attempt: Attempt) -> None:
     checkpoint = attempt.last_checkpoint()
     attempt.keeps_result = bool(checkpoint)
     attempt.report(attempt.progress["fraction"], stage="reading")
+    more: dict[str, float] = {}
     if attempt.job.dataset is None:
         name = "".join(attempt.job.options["suffixes"])
         found = read_matrix(
@@ -31,7 +32,8 @@ def run(attempt: Attempt) -> None:
         matrix, labels = source.core, source.labels(attempt, given)
         if given.false_positive_weight is None:
             given.false_positive_weight = source.weight_for_groups
-    solver = new_solver(matrix, given, attempt.seed(given.seed), *labels)
+        more = {} if given.lossless else {"patience": source.patience}
+    solver = new_solver(matrix, given, attempt.seed(given.seed), labels[0], labels[1], **more)
     compile_kernels()
     result = FactorResult.of(solver, _search(attempt, solver, checkpoint))
     if attempt.job.dataset is None:

@@ -75,7 +75,7 @@ class Jury:
         scores, preferences = self.by_user(candidates, ~self.reporting, check_the_time)
         means = scores.mean(axis=1)
         merits = (self.sign * means * preferences).tolist()
-        self.record += map(Entry, candidates, means.tolist(), merits)
+        self.record += map(Entry, candidates, means.tolist(), merits, strict=False)
         return list(merits)
 
     def by_user(

@@ -1,7 +1,5 @@
 """A dataset's links as a matrix to factorize."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +7,15 @@ import numpy as np
 from heatlink.arrays import Array
 from heatlink.errors import Invalid
 from heatlink.factorization.bits import BitMatrix
+from heatlink.factorization.solver import DEFAULT_SECONDS
 from heatlink.formats.matrices.matrix import Labels
 from heatlink.jobs.attempt import Attempt, packed_arrays, unpacked_arrays
 from heatlink.jobs.factor_result import FactorResult
 from heatlink.schemas.factorizations import FactorizationOptions
 from heatlink.store import blobs, ids, tables
 
-GROUP_LIFT = 4
+GROUP_LIFT = 1.5
+LINKS_PER_SECOND, MIN_SECONDS = 1000, 10  # of a search with no limit of its own
 
 
 @dataclass
@@ -76,6 +76,11 @@ class LinksMatrix:
         links = len(self.ends[0])
         density = min(GROUP_LIFT * links / (len(self.keys[0]) * len(self.keys[1])), 0.5)
         return max(round(density / (1 - density), 3), 0.001)
+
+    @property
+    def patience(self) -> float:
+        """Seconds. Noisy links allow tiny gains without end, which change no group's meaning."""
+        return min(max(len(self.ends[0]) / LINKS_PER_SECOND, MIN_SECONDS), DEFAULT_SECONDS)
 
     def labels(self, attempt: Attempt, given: FactorizationOptions) -> tuple[Labels, Labels]:
         """The core's item ids, if they are needed. An error names no user, since it is kept."""

@@ -147,7 +147,7 @@ def _watch(attempt: Attempt, done: threading.Event, shutdown: threading.Event) -
                     attempt.update(status="cancelled", finished_at=times.now())
             elif attempt.progress is not stored:
                 attempt.update(progress=(stored := attempt.progress))
-        except (Superseded, NotFound):
+        except Superseded, NotFound:
             attempt.stop(cancelled=False)
         except Problem:
             continue  # an outage: look again at the next turn

@@ -24,14 +24,21 @@ def packed(found: Matrix) -> BitMatrix:
 
 
 def new_solver(
-    matrix: BitMatrix, given: FactorizationOptions, seed: int, rows: Labels, columns: Labels
+    matrix: BitMatrix,
+    given: FactorizationOptions,
+    seed: int,
+    rows: Labels,
+    columns: Labels,
+    **more: Any,
 ) -> Solver:
-    """`rows` and `columns` are the labels."""
+    """`rows` and `columns` are the labels, and `more` further fields of `Options`."""
     height, width = matrix.shape
     named = given.model_dump(include=set(FactorizationOptions.model_fields), exclude_none=True)
     fixed = column_indices(given.fixed_factors, columns, width, "fixed_factors")
     options = replace(
-        Options(**named), seed=seed, fixed_factors=[*map(list, dict.fromkeys(map(tuple, fixed)))]
+        Options(**named, **more),
+        seed=seed,
+        fixed_factors=[*map(list, dict.fromkeys(map(tuple, fixed)))],
     )
     if options.lossless:
         _check_rows_fit(matrix, options, rows)

@@ -1,5 +1,6 @@
 """A request's options, resolved once against one version of a dataset."""
 
+import time
 from typing import Any
 
 from heatlink.arrays import Array
@@ -10,6 +11,7 @@ from heatlink.scoring.algorithms import Parameters, formula_of
 from heatlink.scoring.formula import OWN
 from heatlink.scoring.query import UNLIMITED
 from heatlink.scoring.top import Task, sharing_a_walk
+from heatlink.scoring.walk import is_plain
 
 QUOTA_DEPTH = 1.8
 """With `max_per`, so many times as many items as are wanted are ranked at first."""
@@ -36,6 +38,8 @@ class Plan:
         eligible = eligible_for(state, options.rules, options.exclude, budget)
         depth = int(self.places * QUOTA_DEPTH) + 1 if options.quotas else self.places
         self.task = Task(sharing_a_walk(*map(formula_of, scorings)), eligible, depth)
+        if is_plain(self.task.formulas.first):
+            state.engine.asked_at = time.monotonic()
         self.fills = options.fill and self.task.formulas.first.kind != OWN
         self.popular: tuple[int, Array] | None = None
         """How many popular items the fill has asked for so far, and those that it got."""
@@ -48,7 +52,7 @@ class Plan:
         for_basket: bool = False,
         variant: int = 0,
         budget: int = UNLIMITED,
-    ) -> "Plan":
+    ) -> Plan:
         options, scoring = resolved(state, options, for_basket, variant)
         return cls(state, options, scoring, for_basket=for_basket, budget=budget)
 

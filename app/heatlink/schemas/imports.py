@@ -14,7 +14,7 @@ ColumnList = Annotated[str, StringConstraints(max_length=4000, pattern=r"^[^\x00
 def _check_encoding(name: str) -> str:
     try:
         b"\xff".decode(name, "replace")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise ValueError("this is no known encoding; give one such as utf-8 or cp1251") from None
     return name
 

@@ -1,7 +1,5 @@
 """The little languages of `where`, `boost` and `max_per`, and what they mean for one item."""
 
-from __future__ import annotations
-
 import operator
 import re
 from collections.abc import Callable

@@ -47,7 +47,7 @@ class Formula(NamedTuple):
     minutes: float = 0.0
 
     @property
-    def walk(self) -> "Formula":
+    def walk(self) -> Formula:
         """The part that decides the heat. Formulas that share it can share one walk."""
         item_exponent = self.item_exponent if self.second_order else 0.0
         return self._replace(item_exponent=item_exponent, trend=0.0)

@@ -4,8 +4,6 @@ One call serves any number of queries, each under any number of formulas that sh
 request is one of each, an export many queries, and a tuning many formulas.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import lru_cache
 from threading import get_ident

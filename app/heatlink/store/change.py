@@ -5,8 +5,6 @@ arrays as little-endian int64. A name that is absent stands for its default, so 
 fields with no migration.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

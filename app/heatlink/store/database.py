@@ -1,7 +1,5 @@
 """The connection to the database: opening it, migrating it, and naming its failures."""
 
-from __future__ import annotations
-
 import logging
 import sqlite3
 from collections.abc import Iterator
@@ -106,7 +104,7 @@ def is_current(conn: Connection) -> bool:
 def _dialect_for(text: str, connections: int | None, owner: str) -> Dialect:
     try:
         url = make_url(text)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         url = None
     if url and url.get_backend_name() in ("postgres", "postgresql"):
         return Postgres(url, connections, owner)

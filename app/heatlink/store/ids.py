@@ -38,7 +38,7 @@ class Details(NamedTuple):
     missing: bool | None = None
     """Whether it is hidden only because an import with `missing=hide` lacked it."""
 
-    def updated(self, fields: Mapping[str, Any]) -> "Details":
+    def updated(self, fields: Mapping[str, Any]) -> Details:
         """Fields are replaced, but attributes merge key by key. None clears a field or a key.
 
         An item that is no longer `missing` is shown again.

@@ -35,7 +35,7 @@ class FactorFiles:
     """Booleans: factors × rows, and factors × columns."""
     errors: Array
     """Rows of (row, column, the matrix's own value)."""
-    shares: Callable[[], tuple[Array, Array, int]]
+    shares: Callable[[], tuple[Array, Array, int, Array]]
     predictions: Callable[[], Array | None]
 
     def write(self, path: Path, form: str, part: str | None) -> None:
@@ -69,16 +69,20 @@ class FactorFiles:
         return self.facts | {"factors": factors}
 
     def summary(self) -> list[dict[str, Any]]:
-        """Within a factor, the names come in the matrix's order."""
+        """A dataset's items come with the most telling first, and other names in their order."""
         rows, columns = (np.array(names, object) for names in (self._labels("row"), self._titles()))
-        covered, alone, total = self.shares()
-        return [
-            {"factor": number, "columns": columns[across].tolist(), "rows": rows[down].tolist()}
-            | {"size": int(down.sum()) * int(across.sum()), "ones": int(covered[number])}
-            | {"share": float(covered[number] / (total or 1))}
-            | {"unique_share": float(alone[number] / (total or 1))}
-            for number, (down, across) in enumerate(zip(*self.members, strict=True))
-        ]
+        (covered, alone, total, marks), found = self.shares(), []
+        for number, (down, across) in enumerate(zip(*self.members, strict=True)):
+            names = columns[across]
+            if self.facts.get("column_titles"):
+                names = names[np.argsort(-marks[number, across], kind="stable")]
+            found.append(
+                {"factor": number, "columns": names.tolist(), "rows": rows[down].tolist()}
+                | {"size": int(down.sum()) * len(names), "ones": int(covered[number])}
+                | {"share": float(covered[number] / (total or 1))}
+                | {"unique_share": float(alone[number] / (total or 1))}
+            )
+        return found
 
     def _array(self, part: str) -> Array:
         if part == "errors":

@@ -1,7 +1,5 @@
 """A binary matrix as it was read, and the limits on its size."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 

@@ -31,7 +31,7 @@ class Traits(NamedTuple):
     weights: Array | None
     counts: Array | None
 
-    def of_rows(self, rows: Array | slice) -> "Traits":
+    def of_rows(self, rows: Array | slice) -> Traits:
         return Traits(self.kind_names, *(a if a is None else a[rows] for a in self[1:]))
 
     def columns(self, kinds: Kinds) -> dict[str, Array]:

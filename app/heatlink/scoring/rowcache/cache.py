@@ -5,8 +5,6 @@ A write therefore only notes the user's former links; queries correct for the di
 background thread folds it in later.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -26,6 +26,10 @@ class Engine:
         """What the rows would take if memory were free, as of the last plan."""
         self._plan: RowPlan | None = None
         self._dropped_at = -math.inf
+        self.asked_at = -math.inf
+        """When a list last had a formula that rows can serve."""
+        self.wants_rows = True
+        """While it is false, no rows are built or kept up."""
 
     def cached(self, snapshot: Snapshot) -> Cached:
         """The cached rows as of `snapshot`. Hold the gate while they are in use."""
@@ -62,7 +66,7 @@ class Engine:
     @property
     def is_warm(self) -> bool:
         cache = self.cache
-        return cache is not None and cache.is_built
+        return not self.wants_rows or (cache is not None and cache.is_built)
 
     def maintain(self, budget: int, hurry: bool = False) -> bool:
         """Do one short piece of upkeep, with `budget` bytes for rows. False if none was due.
@@ -72,6 +76,9 @@ class Engine:
         cache = self.cache
         if self.graph.is_fragmented:
             self.graph.compact()
+        elif not (self.wants_rows or hurry):
+            self.cache, self._plan, self.wanted_bytes = None, None, 0
+            return cache is not None
         elif cache is None:
             if not hurry and time.monotonic() < self._dropped_at + QUIET_SECONDS:
                 return False

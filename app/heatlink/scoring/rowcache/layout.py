@@ -58,9 +58,7 @@ class Cached(NamedTuple):
     """For each such user: the rows from this one on lack the change."""
 
     @classmethod
-    def blank(
-        cls, items: Array, scales: Array, costs: Costs, exact_rows: int, rows: int
-    ) -> "Cached":
+    def blank(cls, items: Array, scales: Array, costs: Costs, exact_rows: int, rows: int) -> Cached:
         width, slots = len(items), np.empty_like(items)
         slots[items] = np.arange(width)
         return cls(
