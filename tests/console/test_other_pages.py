@@ -12,7 +12,7 @@ from tests.console.conftest import KEY, button
 
 LINKS = "user,item\n" + "".join(f"u{n % 20},i{n * n % 37}\n" for n in range(300))
 FILES = {"import_file": LINKS, "factorize_file": "1,0\n0,1\n1,1\n"}
-CALLS = *FILES, "configure_dataset", "evaluate", "factorize_dataset", "export_recommendations"
+CALLS = *FILES, "update_dataset", "evaluate", "factorize_dataset", "export_recommendations"
 
 
 def test_calls_succeed_as_the_docs_fill_them_in(page, sqlite_url):

@@ -44,7 +44,7 @@ def complete_the_document(app: FastAPI) -> None:
 
 
 def _give_examples(schemas: dict[str, Any]) -> None:
-    """Without these, /docs fills in every optional field, with values that contradict each other."""
+    """Without these, /docs fills in every optional field, with values that do not agree."""
     for name, schema in schemas.items():
         if name.endswith("Form"):
             for option, field in schema["properties"].items():
