@@ -36,6 +36,9 @@ def complete_the_document(app: FastAPI) -> None:
         _give_examples(components["schemas"])
         for operations in document["paths"].values():
             for operation in operations.values():
+                for parameter in operation.get("parameters", ()):
+                    if examples := parameter["schema"].get("examples"):
+                        parameter["example"] = examples[0]  # where /docs looks for one
                 if "401" in operation["responses"]:
                     operation["security"] = [{"key": []}]
         return document
