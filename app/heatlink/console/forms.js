@@ -51,7 +51,7 @@ export function Ask({ label, button, onAnswer, onTyped, suggestions = [], Button
   const list = useRef(`list-${Math.random()}`).current;
   return html`
     <form class="row" onSubmit=${(event) => (event.preventDefault(), onAnswer(text))}>
-      <input required autocomplete="off" size="16" aria-label=${label} placeholder=${label} list=${list} value=${text}
+      <input required autocomplete="off" size="20" aria-label=${label} placeholder=${label} list=${list} value=${text}
         onInput=${({ target }) => (setText(target.value), onTyped?.(target.value))} />
       <datalist id=${list}>${suggestions.map(([value, hint]) => html`<option value=${value}>${hint}</option>`)}</datalist>
       <${Button}>${button}<//>

@@ -17,9 +17,11 @@ const ENDINGS = {
 };
 const PAGE = 100, FEW_NAMES = 12;
 
-export function goalOf({ lossless, allow_false_positives, rank, max_factors_per_row, max_columns_per_factor, fixed_factors }) {
+export function goalOf({ dataset, options }) {
+  const { lossless, allow_false_positives, rank, max_factors_per_row, max_columns_per_factor, fixed_factors } = options;
+  const goal = lossless ? "exact" : allow_false_positives === false ? "safe" : "";
   return [
-    GOALS[lossless ? "exact" : allow_false_positives === false ? "safe" : ""],
+    dataset && !goal ? "Groups of items that the same users have" : GOALS[goal],
     rank && `at most ${counted(rank, "factor")}`,
     max_factors_per_row && `at most ${counted(max_factors_per_row, "factor")} for a row`,
     max_columns_per_factor && `at most ${counted(max_columns_per_factor, "column")} in a factor`,
@@ -37,7 +39,7 @@ export function Factorization({ name, id }) {
     <${Chart} x=${history.map((point) => point.seconds)} xLabel="Seconds" stepped series=${{ [measure]: history.map((point) => point[field]) }} />`;
   const save = (label, query, file) => html`<button onClick=${action.run(() => download(`jobs/${id}/result`, query, file))}>${label}</button>`;
   return html`
-    <${Heading} title=${!job ? "Factorization" : job.dataset ? `Taste groups in ${job.dataset}` : (job.file ?? "Factorization")} hint=${job && goalOf(job.options)}>
+    <${Heading} title=${!job ? "Factorization" : job.dataset ? `Taste groups in ${job.dataset}` : (job.file ?? "Factorization")} hint=${job && goalOf(job)}>
       ${result?.factors && [
         save("Workbook", { format: "xlsx" }, "factors.xlsx"),
         save("W as CSV", { format: "csv", part: "row_factors" }, "row_factors.csv"),
