@@ -114,3 +114,20 @@ def test_a_sync_hides_what_the_file_lacks_until_a_later_file_has_it(shop):
     assert (result.updated, result.hidden, ids(shop, fill=True)) == (1, 4, ["b1"])
     shop.import_file(CATALOGUE, table="items")
     assert ids(shop) == ["b1", "b3", "cup", "pan"]
+
+
+def test_a_sync_can_be_tried_first_and_refuses_a_file_of_other_items(shop):
+    sync = {"table": "items", "missing": "hide"}
+    assert shop.import_file(b"id,title\nb1,Bag\n", dry_run=True, **sync).hidden == 6
+    with pytest.raises(ApiError, match="none of the 7 visible items"):
+        shop.import_file(b"id,title\n1,Bag\n", **sync)
+    assert ids(shop) == RANKED
+
+
+def test_flags_and_decimals_match_however_the_shop_wrote_them(shop):
+    table = b"id,on,stock,cost\nb1,1,1,6.50\nb2,0,0,POA\nb3,1,backorder,06\n"
+    shop.import_file(table, table="items", attribute_columns="on,stock,cost")
+    assert ids(shop, where="on=true") == ["b1", "b3"]
+    assert ids(shop, where="on!=false") == ["b1", "b3", "cup", "pan"]
+    assert ids(shop, where="stock=true") == ids(shop, where="cost=6.5") == ["b1"]
+    assert (ids(shop, where="cost=6"), ids(shop, where="in_stock=0")) == ([], ["b3"])

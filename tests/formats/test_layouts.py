@@ -81,3 +81,84 @@ def test_a_file_is_read_as_its_writer_meant_or_names_an_option_that_works(case, 
             check(case, path, given)
         assert option != "layout" or value in str(question.value)
     check(case, path, given | (answer or {}))
+
+
+def upload(tmp_path, text):
+    (path := tmp_path / "upload").write_text(text)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("text", "given", "expected"),
+    [
+        ("#\tuser\titem\n1\tann\ta\n2\tbob\tb\n", {}, "ann:a bob:b"),
+        ("# user item\n1 ann a\n2 bob b\n", {}, "ann:a bob:b"),
+        ("user,item\nann,{abc}\nbob,abc\n", {}, "ann:{abc} bob:abc"),
+        ("user,item\nann,{a}\nbob,{b}\n", {}, "ann:a bob:b"),
+        ("user,item,ts\n1,a,1709287200\nuser,item,ts\n2,b,1709287200\n", {}, "1:a 2:b"),
+        ("USER ITEM\n---- ----\n1 10\n\nUSER ITEM\n---- ----\n3 11\n", {}, "1:10 3:11"),
+        ("user,sku\nann,'0042\nbob,(not set)\n", {}, "ann:0042"),
+        ("customer_id,sku\n5,a\n0,b\n0,c\n0,d\n", {}, "5:a"),
+        ("customer_id,sku\n0,a\n1,b\n", {}, "0:a 1:b"),
+        ("user_id,user_pseudo_id,item\n7,p,a\n,q,b\n,r,c\n", {}, "p:a q:b r:c"),
+        ("# Shop\nEffective user ID,Item ID,N\n,,5,Grand total\np,a,5\n", {}, "p:a"),
+        (",0,1\n0,10,20\n", {"header": True, "user_column": "2", "item_column": "3"}, "10:20"),
+        ('user item\n"a" b' + " " * 50_000 + '\n"c" d\n', {}, "a:b c:d"),
+        ('{"user":"a","item":"b"}' + "\n" * 200_000, {}, "a:b"),
+    ],
+    ids=lambda value: repr(value)[:40],
+)
+def test_what_stands_around_links_is_not_taken_for_one(text, given, expected, tmp_path):
+    found = links_in(upload(tmp_path, text), ImportOptions(**given))
+    assert " ".join(f"{user}:{item}" for user, item, _ in found) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "limit", "expected"),
+    [
+        ("user,item,rating\nann,a,-1\nann,b,9\nann,c,2\n", 4, [None, None, "block"]),
+        ("user,item,rating\nann,a,0\nann,b,5\n", 1, ["block", None]),
+        ("user,item,qty\nx,a,9\nx,a,-2\nx,b,2\nx,b,-2\n", 1, [None, None, "block"]),
+    ],
+)
+def test_neither_a_missing_rating_nor_a_partial_return_blocks(text, limit, expected, tmp_path):
+    options = ImportOptions(block_below=limit)
+    with session(tmp_path) as db:
+        _, report = read_links(open_table(db, upload(tmp_path, text), options), options)
+    assert [link["kind"] for link in report.preview] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "given", "labels", "expected"),
+    [
+        ("user,books,music\nann,1,0\nbob,0,1\ncat,1,1\n", {}, "books music", "10 01 11"),
+        ("#\ta\tb\n1\t1\t0\n2\t0\t1\n3\t1\t1\n", {}, "a b", "10 01 11"),
+        ("# id,a,b\nx,1,0\ny2,0,1\n", {"header": True}, "a b", "10 01"),
+        ('{"ann":["a","b"],"bob":["b"]}', {}, "a b", "11 01"),
+        ('user,rights\nann,"{a,b}"\nbob,{b}\n', {}, "a b", "11 01"),
+        ("user,right\nann,a\nann,b\nbob,NULL\ncat,\n", {"layout": "pairs"}, "a b", "11 00 00"),
+        ("#TYPE X\nuser,Groups\nann,a;b\nbob,b\n", {"item_separator": ";"}, "a b", "11 01"),
+        ("acid,salt\n0.7,0.1\n0.2,0.9\n", {"threshold": 0.5}, "acid salt", "10 01"),
+        ("q1,q2\n1,5\n2,2\n3,5\n", {"threshold": 3}, "q1 q2", "01 00 11"),
+        ("who,a,b\nJo,1,5\nAll,5,1\nMo,5,5\nTotal,11,11\n", {"threshold": 3}, "a b", "01 10 11"),
+        ("T,F\n1,0\n0,1\n", {}, "T F", "10 01"),
+    ],
+)
+def test_matrices_that_resemble_another_layout(text, given, labels, expected, tmp_path):
+    matrix = read_matrix(upload(tmp_path, text), "upload", MatrixLayout(**given))
+    cells = np.zeros(matrix.shape, int)
+    cells[matrix.ones] = 1
+    assert matrix.column_labels == labels.split()
+    assert " ".join("".join(map(str, row)) for row in cells) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "option"),
+    [
+        ("user,item,v\nann,a,1\nann,b,0\nbob,a,2\nbob,b,1\n", "threshold"),
+        ("user,Groups\nann,a;b\nbob,b;c\n", "item_separator"),
+    ],
+)
+def test_doubtful_pairs_ask(text, option, tmp_path):
+    with pytest.raises(Invalid, match=option):
+        read_matrix(upload(tmp_path, text), "upload", MatrixLayout())

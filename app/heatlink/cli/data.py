@@ -31,18 +31,19 @@ def import_file(
     say(f"Read as {result.read_as}: {used}.")
     if options["dry_run"]:
         show_table(result.preview)
-        say(f"{result.rows_read:,} rows were checked, and nothing was stored.")
+        say(f"Rows checked: {result.rows_read:,}. Nothing was stored.")
     else:
         say(
             f"{result.rows_read:,} rows: {result.added:,} added, {result.existing:,} already there."
         )
+    hidden = "would be hidden" if options["dry_run"] else "were hidden"
     for count, what in (
-        (result.updated, "items were updated"),
-        (result.blocks, "rows are blocks"),
-        (result.hidden, "items that the file lacks were hidden"),
+        (result.updated, "Items updated"),
+        (result.blocks, "Rows that are blocks"),
+        (result.hidden, f"Items that the file lacks, which {hidden}"),
     ):
         if count:
-            say(f"{count:,} {what}.")
+            say(f"{what}: {count:,}.")
     for reason, count in result.skipped.items():
         rows = ", ".join(map(str, result.examples.get(reason, [])))
         say(f"Skipped {count:,} for {reason}" + (f", such as rows {rows}." if rows else "."))

@@ -91,10 +91,12 @@ def factorize(
 
 def assign(
     result: Annotated[str, typer.Argument(help="A job's id, or a .json file from factorize.")],
-    columns: Annotated[list[str], typer.Argument(help="The new row's columns.")],
+    columns: Annotated[list[str], typer.Argument(help="The new row's columns, with spaces.")],
     as_json: JsonOption = False,
 ) -> None:
     """Choose a factorization's factors for a new row."""
+    if "." in result and not result.endswith(".json"):
+        raise typer.BadParameter("give a job's id, or a result that was saved as .json")
     if result.endswith(".json"):
         from heatlink.jobs.factor_result import FactorResult
 

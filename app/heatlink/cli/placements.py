@@ -28,7 +28,8 @@ def list_placements(dataset: DatasetOption = "default", as_json: JsonOption = Fa
 def save(
     name: str,
     variant: VariantOption = None,
-    share: Annotated[float, typer.Option(help="Of the users, for the variant.")] = 0.5,
+    share: Annotated[float | None, typer.Option(help="Of the users; half at first.")] = None,
+    replace: Annotated[bool, typer.Option(help="Drop the options that are not given.")] = False,
     dataset: DatasetOption = "default",
     **options: Any,
 ) -> None:
@@ -36,10 +37,10 @@ def save(
     with connected(dataset) as client:
         former = next((each for each in client.placements() if each.name == name), None)
         saved = former.model_dump() if former else {"options": {}, "variants": {}}
-        if variant:
-            saved["variants"][variant] = {"share": share, "options": given(options)}
-        own = saved["options"] if variant else given(options)
-        _show(client.save_placement(name, own, saved["variants"]))
+        part = saved["variants"].setdefault(variant, {"share": 0.5}) if variant else saved
+        part["options"] = ({} if replace else part.get("options", {})) | given(options)
+        part |= {} if share is None else {"share": share}
+        _show(client.save_placement(name, saved["options"], saved["variants"]))
 
 
 @app.command()
@@ -69,7 +70,7 @@ def stats(
         show_table([{"Day": str(day.day)} | row for day in answer.days for row in _rows(day)])
     show_table(_rows(answer))
     if len(answer.variants) > 1 and answer.anonymous.lists:
-        say(f"{answer.anonymous.lists:,} lists had no user, and are in no variant's figures.")
+        say(f"Lists with no user, which are in no variant's figures: {answer.anonymous.lists:,}.")
     return None
 
 
@@ -93,7 +94,7 @@ def _rows(figures: Figures) -> list[dict[str, Any]]:
         | {"Conversions": each.conversions}
         | {"Rate": "{:.1%} ({:.1%} to {:.1%})".format(each.rate, *each.interval)}
         | {"Lift": (span := each.lift_interval) and _LIFT.format(each.lift, *span)}
-        | {"Differs": "" if each.name == CONTROL else "yes" if each.significant else "not shown"}
+        | {"Differs": "" if each.name == CONTROL else "yes" if each.significant else "not clearly"}
         for each in figures.variants
     ]
 

@@ -1,5 +1,6 @@
 """Choosing factors for a new row."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -45,22 +46,26 @@ class Assigner:
     def _descent(self, held: list[int], row: Array) -> tuple[int, int, list[int]]:
         """Add, drop or swap a factor while that lowers the cost, or else the number of factors."""
         touching = np.flatnonzero((self._columns & row).any(axis=1))
-        columns, best = (
-            self._columns[touching],
-            (int(self._costs(self._cover(held), row)), len(held), held),
-        )
-        while True:
-            trials = []
-            for kept in [held, *([f for f in held if f != gone] for gone in held)]:
-                cover = self._cover(kept)
-                trials.append((int(self._costs(cover, row)), len(kept), kept))
-                if len(kept) < self._most and len(touching):
-                    costs = self._costs(cover | columns, row)
-                    more = sorted([*kept, int(touching[costs.argmin()])])
-                    trials.append((int(costs.min()), len(more), more))
-            if min(trials)[:2] >= best[:2]:
-                return best
-            *_, held = best = min(trials)
+        columns = self._columns[touching]
+
+        def trials(kept: list[int]) -> Iterator[tuple[int, int, list[int]]]:
+            """Those factors alone, and with the best one more."""
+            cover = self._cover(kept)
+            yield int(self._costs(cover, row)), len(kept), kept
+            if len(kept) < self._most and len(touching):
+                costs = self._costs(cover | columns, row)
+                more = sorted([*kept, int(touching[costs.argmin()])])
+                yield int(costs.min()), len(more), more
+
+        best, former = next(trials(held)), None
+        while best != former:
+            former = best
+            while (found := min(trials(best[2])))[:2] < best[:2]:
+                best = found
+            for gone in best[2]:
+                if (found := min(trials([f for f in best[2] if f != gone])))[:2] < best[:2]:
+                    best = found
+        return best
 
     def _cover(self, held: list[int]) -> Array:
         return np.asarray(np.bitwise_or.reduce(self._columns[held], axis=0))

@@ -15,6 +15,7 @@ from heatlink.factorization.search import Task
 from heatlink.factorization.seeding import allowed_cells
 
 EFFORT = 4_000_000  # of a chain's generation, in factors that a step looks at
+ROWS_PER_STEP = 64
 MAX_MEMBERSHIPS = 1 << 27  # distinct rows × places for factors
 
 
@@ -43,29 +44,29 @@ class LimitedSearch:
         before = self._least() if self._chains else math.inf
         if not self._chains:
             self._free.step()
-        chain = self._advance if self._chains else self._start
-        self._chains = list(self.task.map(chain, range(CHAINS)))
+            built = [*self.task.map(self._start, range(CHAINS))]
+            first = next(filter(None, built))
+            self._chains = [(_copy(cover or first), _copy(cover or first)) for cover in built]
+        else:
+            self._chains = list(self.task.map(self._advance, range(CHAINS)))
         if self._least() < before:
             self._improved_at = self.generation
 
-    def _start(self, chain: int) -> tuple[Cover, Cover]:
-        problem, found = self._problem, self._free.best
+    def _start(self, chain: int) -> Cover | None:
+        """None if the search is stopped meanwhile. The first chain goes on, so there is a cover."""
+        problem, found, rng = self._problem, self._free.best, kernel_rng(self.task.rng(chain))
         given = found.columns[: problem.fixed if chain % 2 else None]
         given = given[np.bitwise_count(given).sum(axis=1) <= problem.columns_per_factor]
-        height, places = len(problem.ones), found.rank + found.rank // 2 + 16
-        while height * places <= MAX_MEMBERSHIPS:
-            spans = np.pad(given, ((0, places - len(given)), (0, 0)))
-            members, held = (
-                np.zeros((a, words(b)), np.uint64) for a, b in ((places, height), (height, places))
-            )
-            cover = Cover(spans, spans.copy(), members, held)
-            if refitting.build(problem, cover, np.arange(height), kernel_rng(self.task.rng(chain))):
-                return cover, Cover(*(part.copy() for part in cover))
-            places *= 2
-        raise TooLarge(
-            f"{height:,} different rows need too many factors for lossless with these limits. "
-            "Raise the limits, or give a rank."
-        )
+        height, places, row = len(problem.ones), found.rank + found.rank // 2 + 16, 0
+        none = (np.zeros(shape, np.uint64) for shape in ((0, words(height)), (height, 0)))
+        cover = _with_places(Cover(given, given, *none), places)
+        while row < height:
+            if chain and self.task.stop[0]:
+                return None
+            end = min(row + ROWS_PER_STEP, height)
+            if (row := refitting.build(problem, cover, row, end, rng)) < end:
+                cover = _with_places(cover, 2 * len(cover.spans))
+        return cover
 
     def _advance(self, chain: int) -> tuple[Cover, Cover]:
         cover, best = self._chains[chain]
@@ -104,6 +105,21 @@ class LimitedSearch:
         ]
         self._chains = list(zip(covers[::2], covers[1::2], strict=True))
         self.generation, self._improved_at = int(saved["generation"]), int(saved["improved_at"])
+
+
+def _with_places(cover: Cover, places: int) -> Cover:
+    if len(cover.held) * places > MAX_MEMBERSHIPS:
+        raise TooLarge(
+            f"{len(cover.held):,} different rows need too many factors for lossless with these "
+            "limits. Raise the limits, or give a rank."
+        )
+    by_factor = (np.pad(part, ((0, places - len(part)), (0, 0))) for part in cover[:3])
+    held = np.pad(cover.held, ((0, 0), (0, words(places) - cover.held.shape[1])))
+    return Cover._make((*by_factor, held))
+
+
+def _copy(cover: Cover) -> Cover:
+    return Cover(*(part.copy() for part in cover))
 
 
 def _size(cover: Cover) -> int:

@@ -168,14 +168,24 @@ def _shuffle(values: Array, rng: Array) -> None:
 
 
 @kernel
-def build(problem: Problem, cover: Cover, order: Array, rng: Array) -> bool:
-    """Fit every row, beside any factors that `cover` suggests. False if the places run out."""
+def _release(cover: Cover, row: Any, touched: Array, factors: Array) -> None:
+    for factor in members_of(cover.held[row], factors):
+        _flip(cover, factor, row)
+        touched[factor] = True
+
+
+@kernel
+def build(problem: Problem, cover: Cover, start: int, end: int, rng: Array) -> int:
+    """Fit some rows, beside any factors that `cover` suggests. Returns `end`, or else the row for
+    which the places ran out."""
     touched = np.ones(len(cover.spans), np.bool_)
-    for row in order:
+    for row in range(start, end):
         if not _fit(problem, cover, row, touched, rng):
-            return False
-    _loosen_all(problem, cover, touched, np.zeros(len(order), np.bool_), rng)
-    return True
+            _release(cover, row, touched, np.empty(len(touched), np.int64))
+            return row
+    if end == len(cover.held):
+        _loosen_all(problem, cover, touched, np.zeros(end, np.bool_), rng)
+    return end
 
 
 @kernel
@@ -229,9 +239,7 @@ def improve(
         _draw_rows(problem, cover, changed, rng)
         rows, fits = np.flatnonzero(changed), True
         for row in rows:
-            for factor in members_of(cover.held[row], factors):
-                _flip(cover, factor, row)
-                touched[factor] = True
+            _release(cover, row, touched, factors)
         _loosen_all(problem, cover, touched, changed, rng)
         if below(rng, 2):  # rows come in order of size, and small ones make factors for large ones
             _shuffle(rows, rng)

@@ -4,12 +4,13 @@ import ast
 import csv
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import orjson
 
 NULLS = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"}
+NULLS |= {"(not set)", "(null)"}
 _TRUE_AND_FALSE = "true/false yes/no y/n t/f checked/unchecked ja/nein oui/non wahr/falsch ✓/✗ ✔/✘"
 BOOLEANS = {
     word: position == 0
@@ -26,8 +27,9 @@ _NUMBERS = {  # by the decimal mark
     ".": re.compile(_WHOLE % "," + r"(\.\d+)?([eE][+-]\d\d?)?", re.A),
     ",": re.compile(_WHOLE % "[. \xa0\u202f]" + r"(,\d+)?", re.A),
 }
+_OPENINGS = "[", "{", "c("  # of lists and objects
 _GUID = re.compile(r"\{[0-9A-Fa-f-]{36}\}")
-_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+_QUOTED = re.compile(r"""(?<!\\)(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")""")
 
 
 def structure(text: str) -> Any:
@@ -55,6 +57,13 @@ def structure(text: str) -> Any:
         [" ".join(text[1:-1].splitlines())], escapechar="\\", skipinitialspace=True
     )
     return [part for part in parts if part != "NULL"]
+
+
+def holds_lists(texts: Collection[str]) -> bool:
+    """Of a column. Among plain values, `{abc}` is one more."""
+    found = [structure(text.strip()) for text in texts if text.lstrip().startswith(_OPENINGS)]
+    is_telling = any(isinstance(each, dict) or len(each) != 1 for each in found if each is not None)
+    return is_telling or 0 < len(found) == sum(t != "" and t not in NULLS for t in texts)
 
 
 def is_total(label: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Sequence
 
 from heatlink.errors import Invalid
-from heatlink.formats.cells import NULLS
+from heatlink.formats.cells import NULLS, structure
 from heatlink.formats.grids import Row, filled, quoted
 from heatlink.schemas.column_names import NAMES, fits, plain, rank
 
@@ -81,6 +81,7 @@ def _is_header(rows: Sequence[Row], columns: Sequence[int]) -> bool | None:
 
 def is_numbering(row: Row) -> bool:
     """pandas names unnamed columns so."""
+    row = row[1:] if row[:1] == [""] else row  # above the index
     return len(row) > 1 and row == [str(number) for number in range(len(row))]
 
 
@@ -109,6 +110,17 @@ def unclear_header(first: Row) -> Invalid:
     return Invalid(
         f"The first row, {quoted(first)}, may be a header or data. Set header to true or false."
     )
+
+
+def check_single_values(name: str, values: Sequence[str]) -> None:
+    """For a column of items, where no separator is given."""
+    for separator in ",|;" if plain(name).endswith("s") else "":
+        joined = [value for value in values if separator in value and not structure(value)]
+        if len(joined) > len(values) / 5:
+            raise Invalid(
+                f"The column {name!r} has values such as {quoted(joined, 2)}. Set"
+                f" item_separator to {separator} if those are lists, or else to none."
+            )
 
 
 def choose(

@@ -29,7 +29,7 @@ def is_json(text: str) -> bool:
 
 def holds_records(text: str) -> bool:
     """Whether it is a list of objects, or has an object on each line."""
-    return bool(re.match(r"\s*\[\s*\{", text) or re.search(r"\}\s*\n\s*\{", head_of(text)))
+    return bool(re.match(r"\s*\[\s*\{", text) or re.search(r"\}[^\S\n]*+\n\s*+\{", head_of(text)))
 
 
 def table_in(text: str) -> Found:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from heatlink.formats import grids
 
 EDGE = 20_000  # characters at each end, in which rules and footers are looked for
-_COMMENT = r"(?:[#%]+(?:[ \t].*)?|@[A-Z_]{3,}(?:=.*)?)"
+_COMMENT = r"(?:[#%]+(?: .*)?|#TYPE .*|@[A-Z_]{3,}(?:=.*)?)"
 _LEADING = re.compile(rf"(?:(?:{_COMMENT}|[ \t]*)\n)*+")
 _RULE = r"(?=.*(?:---|===|--[,;|+ \t]--))[-=+|:,; \t]+"
+_TOTALS = r",[\d,.]*,Grand total"  # as Google Analytics puts them under the header
 _FOOTER = r"\(\d+ rows?( affected)?\)|\d+ rows? (in set|selected).*|Completion time: .*"
 _ENDING = re.compile(rf"(?m)^(?:(?:{_RULE}|{_FOOTER}|[ \t]*)\n)*+\Z")
 
@@ -40,7 +41,7 @@ def _without_rules(text: str) -> str:
     """Above the header, or below it."""
     start = len(head := text[:EDGE]) - len(head.lstrip("\n"))
     top = "".join(head[start:].splitlines(keepends=True)[:3])
-    tidied = re.sub(rf"(?m)^{_RULE}(?=\n)", "", top)
+    tidied = re.sub(rf"(?m)^(?:{_RULE}|{_TOTALS})(?=\n)", "", top)
     return text if tidied == top else text[:start] + tidied + text[start + len(top) :]
 
 

@@ -71,8 +71,8 @@ def of_text(text: str, encoding: str) -> Source:
     text, delimiter, comment = margins.trimmed(text)
     described = f"{encoding} text, separated by {_DELIMITERS.get(delimiter, delimiter)}"
     if delimiter == grids.SPACES:
-        outside_quotes = r'(?=[^"\n]*(?:"[^"\n]*"[^"\n]*)*$)' if '"' in text else ""
-        text = re.sub(rf"(?m)^ +| +$|(?<= ) +{outside_quotes}", "", text)
+        quotation = r'("[^"\n]*")|' if '"' in text else ""
+        text = re.sub(rf"(?m){quotation}^ +| +$|(?<= ) +", r"\1" if quotation else "", text)
     source = Source(text, described, delimiter, grids.is_quoted(text, delimiter), is_text=True)
     source.last_comment = next(grids.split(comment, delimiter, False), [])
     return source

@@ -1,11 +1,13 @@
 """Writing a part of an imported file, without undoing what has been edited since its upload."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Table
+from sqlalchemy import Connection, Table
 
 from heatlink.arrays import Array
+from heatlink.errors import Invalid
 from heatlink.formats.tables.items import Items
 from heatlink.formats.tables.links import LinkRows
 from heatlink.graph.kinds import Kinds
@@ -54,6 +56,17 @@ class ItemSteps:
             "attributes_too_large": len(oversized),
         }
         return Written(counts, {reason: count for reason, count in skipped.items() if count})
+
+    def count_missing(self, conn: Connection, dataset: int) -> int:
+        """The visible items that the file lacks. A file that lacks them all is the wrong one."""
+        found = Counter(id_ in self._items for id_ in ids.all_visible_items(conn, dataset))
+        if found[False] and not found[True]:
+            raise Invalid(
+                f"The file has none of the {found[False]:,} visible items, so missing=hide would "
+                "hide them all. Check item_column. To replace a catalogue, import it once without "
+                "missing, and then with it."
+            )
+        return found[False]
 
     def _hide_missing(self, edit: Edit, keys: range) -> int:
         named = ids.read_ids(edit.conn, tables.items, edit.dataset, keys).values()

@@ -54,6 +54,10 @@ def run(attempt: Attempt) -> None:
         blobs.PREVIEW, as_json({name: summary.pop(name) for name in ("preview", "warnings")})
     )
     fresh = summary | dict.fromkeys(COUNTED, 0)
+    if isinstance(steps, ItemSteps) and options.missing == "hide":
+        with attempt.db.snapshot() as conn:
+            missing = steps.count_missing(conn, dataset.key)
+        fresh["hidden"] = missing if options.dry_run else 0
     result = fresh | orjson.loads(attempt.saved(blobs.RESULT) or as_json(fresh))
     if (
         result["rows_read"] != fresh["rows_read"]

@@ -21,7 +21,7 @@ NAMES: dict[str, list[set[str]]] = {
         _names(_USERS, "id key no nr number code") | {"uid"},
         _names(_USERS, " s") | {"accountid", "personid", "username", "playerid"},
         {"email", "customeremail", "useremail"},
-        {"userpseudoid", "anonymousid", "distinctid"},
+        {"userpseudoid", "anonymousid", "distinctid", "effectiveuserid"},
         {"sessionid"},
     ],
     "item": [
@@ -42,7 +42,7 @@ NAMES: dict[str, list[set[str]]] = {
     ],
     "timestamp": [
         {"lastat", "timestamp", "ts", "unixtime", "datetime", "unixreviewtime"},
-        _names(_EVENTS, "date time at on timestamp datetime"),
+        _names(_EVENTS, "date time at on timestamp datetime") | {"datecreated"},
         {"date", "tdat"},
         {"time"},
     ],
@@ -90,6 +90,11 @@ def rank(name: str, role: str) -> tuple[int, int] | None:
 
 def fits(name: str, role: str) -> bool:
     return rank(name, role) is not None
+
+
+def ends_in_id(name: str) -> bool:
+    """Such as `id`, `emp_id` or `EmpID`, but not `acid`."""
+    return bool(re.search(r"(?i:(^|[^a-z])id)$|[a-z]I[Dd]$", name.strip()))
 
 
 def suggested_role(name: str) -> str | None:

@@ -94,6 +94,8 @@ class MatrixLayout(Input):
     column_column: Column | None = None
     value_column: Column | None = None
     """These three are for `pairs`. With no value, each pair is a one."""
+    item_separator: Column | None = None
+    """For `pairs`, where a cell lists several columns, such as `mail;wiki`."""
     threshold: float | None = None
     """A number at or above this is a one, and any other a zero."""
     sheet: Column | None = None

@@ -22,6 +22,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _CONDITION = re.compile(r"\s*([^=!<>]*[^=!<>\s])\s*(!=|<=|>=|=|<|>)\s*([^=<>\s].*)", re.S)
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.A)
+_FLAGS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}  # shops write either
 _EXACT = 1 << 53  # a larger integer is compared as text, since a float would round it
 
 
@@ -62,7 +63,10 @@ class Condition(NamedTuple):
                 "write a field, then one of = != < <= > >=, then a value, as in price<5"
             )
         field, sign, text = match[1], match[2], match[3].rstrip()
-        return Condition(field, sign.removeprefix("!"), text, number_in(text), sign == "!=")
+        comparison, number = sign.removeprefix("!"), number_in(text)
+        if comparison == "=":
+            number = _FLAGS.get(text.lower(), number)
+        return Condition(field, comparison, text, number, sign == "!=")
 
     def holds(self, values: Values) -> bool:
         return any(map(self._matches, values)) != self.is_negated
@@ -72,7 +76,10 @@ class Condition(NamedTuple):
         if not isinstance(value, str):
             return self.number is not None and compare(value, self.number)
         if self.comparison == "=":
-            return value == self.text or (value in ("true", "false") and value == self.text.lower())
+            if value == self.text or self.number is None or self.field in OWN_FIELDS:
+                return value == self.text
+            # 6.50 is 6.5, but 007 is not 7.
+            return self.number == (number_in(value) if "." in value else _FLAGS.get(value))
         if self.number is None:
             return bool(compare(value, self.text))
         return (number := number_in(value)) is not None and compare(number, self.number)

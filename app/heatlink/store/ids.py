@@ -173,6 +173,10 @@ def visible_items(edit: Edit, ids: Iterable[str]) -> set[str]:
     return {id_ for id_, hidden in rows if not hidden}
 
 
+def all_visible_items(conn: Connection, dataset: int) -> Iterable[str]:
+    return conn.scalars(select(items.c.id).where(items.c.dataset == dataset, ~items.c.hidden))
+
+
 def write_details(conn: Connection, dataset: int, details: Mapping[int, Details]) -> None:
     if details:
         own = (items.c.dataset == dataset, items.c.key == bindparam("item"))

@@ -76,7 +76,7 @@ function Results({ name, job, result }) {
     <${Alert} of=${[action, dataset]} />
     ${hasLine && html`<${Curves} line=${line} adopt=${adopt} best=${line.indexOf(line.toSorted(byAccuracy)[0])} />`}
     <${Card} title="Algorithms" aside="best first; adopting one turns automatic tuning off">
-      <${Table} stacked headings=${["Scoring", "#NDCG", "#Recall", "#Ranking score", "#Diversity", "#Coverage", "#Mean degree", "#"]} rows=${rows} />
+      <${Table} stacked headings=${["Scoring", "#NDCG", "#Recall", "#Ranking score (lower is better)", "#Diversity", "#Coverage", "#Mean degree", "#"]} rows=${rows} />
     <//>`;
 }
 

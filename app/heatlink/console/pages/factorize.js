@@ -7,7 +7,7 @@ import { html } from "../vendor/preact-htm.js";
 import { Factorization, GOALS } from "./factors.js";
 
 const NUMBERS = ["rank", "time_limit", "false_positive_weight", "max_factors_per_row", "max_columns_per_factor"];
-const OF_PAIRS = ["row_column", "column_column", "value_column"];
+const OF_PAIRS = ["row_column", "column_column", "value_column", "item_separator"];
 
 export const Factorize = ({ name, detail }) => (detail ? html`<${Factorization} key=${detail} name=${name} id=${detail} />` : html`<${Form} name=${name} />`);
 
@@ -39,7 +39,7 @@ function Form({ name }) {
           hint="CSV, TSV, xlsx, Parquet, JSON, ARFF, Matrix Market, FIMI, .cxt, .mat, .npy or .npz" />
         <div class="fields">
           ${field("layout")} ${field("header")} ${field("label_column", "name or position")} ${field("ignore_columns", "none")}
-          ${OF_PAIRS.map((option) => field(option, "name or position"))}
+          ${OF_PAIRS.map((option) => field(option, option === "item_separator" ? "such as ;" : "name or position"))}
           ${field("blank")} ${field("threshold", "only 1", NUMBER)} ${field("sheet", "the only one")} ${field("encoding", "detect")}
         </div>
       <//>

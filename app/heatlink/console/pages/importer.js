@@ -12,7 +12,7 @@ const ROLES = { links: ["user", "item", "timestamp", "kind", "weight", "rating"]
 const REQUIRED = ["user", "item", "rating"];
 const SKIPPED = {
   no_user: "no user", no_item: "no item", no_rating: "no rating", below_min_rating: "a low rating", future_time: "a time in the future",
-  user_deleted: "a deleted user", item_deleted: "a deleted item", link_deleted: "a deleted link", attributes_too_large: "too many attributes",
+  partial_return: "returning only a part", user_deleted: "a deleted user", item_deleted: "a deleted item", link_deleted: "a deleted link", attributes_too_large: "too many attributes",
 };
 
 export function Importer({ name, kinds, onImported }) {

@@ -21,7 +21,7 @@ export function Placements({ name, detail }) {
   const chosen = detail ?? names.find((each) => !["default", "similar"].includes(each)) ?? "default";
   return html`
     <${Heading} title="Placements" hint="A page's rules, saved under a name, and how often its lists lead to a link.">
-      <${Ask} label="New placement's name" button="Start" Button=${Write} onAnswer=${(text) => go("placements", name, text)} />
+      <${Ask} label="New placement" button="Start" Button=${Write} onAnswer=${(text) => go("placements", name, text)} />
     <//>
     <${Alert} of=${all} />
     <nav class="tabs" aria-label="Placements">
@@ -119,7 +119,7 @@ function Figures({ name, placement }) {
       ${stats.value && (days.length
         ? html`
           <${Table} stacked headings=${["Variant", "#Lists", "#Users", "#Conversions", "#Rate", "#Lift", "Finding"]} rows=${rows} />
-          ${variants.length > 1 && anonymous.lists > 0 && html`<p class="muted">${counted(anonymous.lists, "list")} had no user, and count for no variant.</p>`}
+          ${variants.length > 1 && anonymous.lists > 0 && html`<p class="muted">Left out, for having no user: ${counted(anonymous.lists, "list")}.</p>`}
           ${days.length > 1
             ? html`<${Chart} days x=${days.map(({ day }) => Date.parse(day) / 1000)} xLabel="Day" format=${percent}
                 series=${daily((line) => line((each) => each.rate))} ranges=${daily((line) => [0, 1].map((end) => line((each) => each.interval[end])))} />`

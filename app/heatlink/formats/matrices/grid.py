@@ -1,6 +1,6 @@
 """A matrix from a table that has a cell for every row and column."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -44,7 +44,7 @@ def read_grid(
     start, names, has_header, label, kept = found
     width = len(names)
     labels, data, short = [], bytearray(), None
-    for number, row in chain(sample[start:], rest):
+    for number, row in _without_totals(chain(sample[start:], rest), found):
         if len(row) != width:
             if not filled(row):
                 continue
@@ -55,8 +55,6 @@ def read_grid(
                 short = short or (number, row)
             row = (row + [""] * width)[:width]
         name, values = "" if label is None else row[label].strip(), [row[n] for n in kept]
-        if headings.is_total(name, values):
-            continue
         codes = bytes(map(code_of, values))
         data += _with_names_as_ones(codes, number, row, found) if OTHER in codes else codes
         labels.append(unescape(name))
@@ -87,6 +85,20 @@ def read_grid(
         None if label is None else [labels[row] for row in np.flatnonzero(rows)],
         [unescape(names[kept[place]]) for place in np.flatnonzero(wanted)] if has_header else None,
     )
+
+
+def _without_totals(rows: Iterable[Numbered], found: headings.Headings) -> Iterator[Numbered]:
+    """They stand first or last. Among other rows, All and Sum are names."""
+    held, label, has_begun = list[Numbered](), found.label, False
+    for number, row in rows:
+        name = row[label].strip() if label is not None and label < len(row) else ""
+        if headings.is_total(name, (row[n] for n in found.kept if n < len(row))):
+            held += [(number, row)] * has_begun
+            continue
+        if any(row):
+            yield from held
+            held, has_begun = [], True
+        yield number, row
 
 
 def _with_names_as_ones(codes: bytes, number: int, row: Row, found: headings.Headings) -> bytes:

@@ -1,6 +1,7 @@
 """Where a grid's cells begin: its titles, its header, and the column that labels its rows."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from heatlink.errors import Invalid
@@ -8,8 +9,10 @@ from heatlink.formats import cells, columns
 from heatlink.formats.grids import Row, counts_up, filled, quoted
 from heatlink.formats.matrices.codes import ONE, OTHER, ZERO, Coder, are_labels
 from heatlink.formats.sources import Source
-from heatlink.schemas.column_names import fits, plain
+from heatlink.schemas.column_names import ends_in_id, fits
 from heatlink.schemas.factorizations import MatrixLayout
+
+TOP_ANSWER = 10  # of a scale
 
 
 class Headings(NamedTuple):
@@ -32,16 +35,19 @@ def find(rows: list[Row], source: Source, layout: MatrixLayout, code_of: Coder) 
     if stated is not False and (upper := _upper_header_rows(rows[start:], code_of)):
         first, start = _merged(*rows[start : start + 2]), start + upper
         stated, body = True, [row for row in rows[start + 1 :] if filled(row)]
-    has_header = _is_header(first, body, has_labels, code_of) if stated is None else stated
-    width = len(body[0]) if body else len(first)
-    if stated is None and not has_header and len(source.last_comment) == width:
-        if len(set(source.last_comment)) == width and are_labels(source.last_comment, code_of):
-            first, body, start, has_header = source.last_comment, [first, *body], start - 1, True
+    is_header = _is_header(first, body, has_labels, code_of)
+    has_header = is_header if stated is None else stated
+    width, comment = len(body[0]) if body else len(first), source.last_comment
+    is_comment_fit = len(set(comment)) == len(comment) == width and are_labels(comment, code_of)
+    if stated is not False and is_comment_fit and not is_header:
+        first, body, start, has_header = comment, [first, *body], start - 1, True
     elif not has_header:
         body = [first, *body]
     if has_header and len(first) == width - 1:  # R leaves out the corner
         first, has_labels = ["", *first], True
     names = [cell.strip() for cell in first] if has_header else [str(n + 1) for n in range(width)]
+    if has_header and names[0] and len(body) <= TOP_ANSWER and not source.has_labels:
+        has_labels &= any(code_of(row[0]) == OTHER for row in body)  # answers may count up
     if (
         has_header
         and all(row[0].strip() for row in body)
@@ -56,7 +62,7 @@ def find(rows: list[Row], source: Source, layout: MatrixLayout, code_of: Coder) 
     return Headings(start + has_header, names, has_header, label, kept)
 
 
-def is_total(label: str, values: list[str]) -> bool:
+def is_total(label: str, values: Iterable[str]) -> bool:
     """A column of words may be called Total too, but then holds only ones and zeros."""
     if not (cells.is_total(label) or label == "All"):
         return False
@@ -65,7 +71,7 @@ def is_total(label: str, values: list[str]) -> bool:
 
 def _names_ids(name: str, body: list[Row], code_of: Coder) -> bool:
     """Under a threshold, numeric ids would pass for cells."""
-    is_id = plain(name).endswith("id") or fits(name, "user") or fits(name, "id")
+    is_id = ends_in_id(name) or fits(name, "user") or fits(name, "id")
     return is_id and any(cells.number(row[0]) not in (0, 1, None) for row in body)
 
 
@@ -74,6 +80,10 @@ def _is_header(first: Row, body: list[Row], has_labels: bool | None, code_of: Co
         return False
     has_corner = not first[0].strip() and has_labels and filled(first) == len(first) - 1
     if has_corner and len(first) > 1 and first[1].strip() == "0" and counts_up(first[1:]):
+        return True
+    names, values = first[bool(has_labels) :], [c for row in body for c in row[bool(has_labels) :]]
+    are_words = len(set(names)) == len(names) > 1 and all(map(str.isalpha, names))
+    if are_words and all(map(str.isdecimal, values)):  # even T and F
         return True
     is_above_numbers = code_of(first[0]) == OTHER and cells.number(first[0]) is None
     is_above_numbers &= all(cells.number(row[0]) is not None for row in body)

@@ -13,7 +13,7 @@ from heatlink.formats.matrices.codes import OTHER, Coder, are_labels, coder
 from heatlink.formats.matrices.grid import read_grid
 from heatlink.formats.matrices.matrix import Matrix, Reading
 from heatlink.formats.sources import Source
-from heatlink.schemas.column_names import fits
+from heatlink.schemas.column_names import ends_in_id, fits, plain
 from heatlink.schemas.factorizations import MAX_MATRIX_BYTES, MatrixLayout
 
 SAMPLE = 500
@@ -112,7 +112,8 @@ def _find_layout(rows: list[Row], source: Source, code_of: Coder) -> str:
     is_even = all(filled(row) == width for row in body)
     if source.has_labels or not values:
         return "matrix"
-    if any(fits(name, "user") for name in rows[0]) and any(fits(name, "item") for name in rows[0]):
+    repeats_labels = are_labels(firsts, code_of) and len(set(firsts)) < len(firsts)
+    if _names_pairs(rows[0], is_likely=not are_cells or repeats_labels or width == 2):
         return "pairs"
     if source.is_text and not are_cells and len({*map(len, rows)}) > 1 and _begin_with_labels(rows):
         return "adjacency"
@@ -124,7 +125,6 @@ def _find_layout(rows: list[Row], source: Source, code_of: Coder) -> str:
         if len(rows) > 2 and counts_up([row[0] for row in rows]) and rows[0][0] == "0":
             raise _ambiguous("adjacency", "transactions")
         return "transactions"
-    repeats_labels = are_labels(firsts, code_of) and len(set(firsts)) < len(firsts)
     if width == 2:
         if not are_cells or repeats_labels:
             return "pairs"
@@ -134,6 +134,14 @@ def _find_layout(rows: list[Row], source: Source, code_of: Coder) -> str:
     if is_long and len({row[0] for row in rows}) < len(rows):
         raise _ambiguous("pairs", "matrix")
     return "matrix"
+
+
+def _names_pairs(header: Row, is_likely: bool) -> bool:
+    """A grid too may have columns such as `books` or `video`, but hardly `item` or `book_id`."""
+    items = [name for name in header if fits(name, "item")]
+    is_telling = any(plain(name) == "item" or ends_in_id(name) for name in items)
+    is_telling |= any(fits(name, "rating") for name in header)
+    return bool(items) and any(fits(name, "user") for name in header) and (is_likely or is_telling)
 
 
 def _begin_with_labels(rows: list[Row]) -> bool:

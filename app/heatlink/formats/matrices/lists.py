@@ -1,14 +1,24 @@
 """Matrices from files that list their ones: as pairs, by row, or as each row's categories."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 
 import numpy as np
 
 from heatlink.errors import Invalid
 from heatlink.formats import cells, columns
-from heatlink.formats.grids import Row, counts_up, filled, quoted
-from heatlink.formats.matrices.codes import BLANK, MISSING, ONE, OTHER, UNKNOWN, Numbered, coder
+from heatlink.formats.grids import Row, as_text, counts_up, filled, quoted
+from heatlink.formats.matrices.codes import (
+    BLANK,
+    MISSING,
+    ONE,
+    OTHER,
+    UNKNOWN,
+    ZERO,
+    Numbered,
+    coder,
+)
 from heatlink.formats.matrices.matrix import (
     MAX_DENSE_CELLS,
     Matrix,
@@ -21,6 +31,8 @@ from heatlink.formats.spreadsheet import unescape
 from heatlink.schemas.column_names import fits, plain
 from heatlink.schemas.factorizations import MatrixLayout
 
+_GAPS = {"", *cells.NULLS} - {"NA", "None"}  # which are a region, and a common answer
+
 
 def read_pairs(
     sample: list[Numbered], rest: Iterator[Numbered], layout: MatrixLayout, reading: Reading
@@ -32,22 +44,27 @@ def read_pairs(
     names = first if has_header else [str(n + 1) for n in range(len(first))]
     body = sample[start + has_header :]
     down, across, value = _columns_of_pairs(names, [r for _, r in body], has_header, layout)
-    rows, others, codes, code_of = [], [], [], coder(reading.threshold)
+    members_of = _splitter(names[across], [r[across] for _, r in body if across < len(r)], layout)
+    rows, others, codes, code_of = list[str](), list[str](), list[int](), coder(reading.threshold)
+    labels = dict[str, None]()  # also of the rows with no column, as an outer join gives them
     for number, row in chain(body, rest):
-        if not filled(row):
+        if not filled(row) or (has_header and row == first):
             continue
-        row = row + [""] * (len(names) - len(row))
-        if filled(row[len(names) :]) or filled((row[down], row[across])) < 2:
+        is_whole, row = len(row) > max(down, across), row + [""] * (len(names) - len(row))
+        if filled(row[len(names) :]) or not (is_whole and (label := row[down].strip())):
             raise Invalid(
                 f"Row {number} holds {quoted(row)}, and each line needs a row and a column. Mend"
                 " it; or if a line lists all of a row's columns, set layout to adjacency."
             )
-        codes.append(ONE if value is None else code_of(row[value]))
-        if value is not None and codes[-1] == OTHER:
-            raise bad_cell(number, value + 1, row[value])
-        rows.append(row[down].strip())
-        others.append(row[across].strip())
-    matrix, found = Matrix.of_pairs(rows, others), np.array(codes)
+        code, labels[label] = ONE if value is None else code_of(row[value]), None
+        if value is not None and code == OTHER:
+            advice = " To count every line as a one, set value_column to none."
+            raise bad_cell(number, value + 1, row[value], advice)
+        for member in members_of(row[across]):
+            rows.append(label)
+            others.append(member)
+            codes.append(code)
+    matrix, found = Matrix.of_pairs(rows, others, labels), np.array(codes)
     gaps = [UNKNOWN] if reading.blank == "zero" else [UNKNOWN, MISSING, BLANK]
     ones, unknown = (
         tuple(side[w] for side in matrix.ones) for w in (found == ONE, np.isin(found, gaps))
@@ -57,6 +74,23 @@ def read_pairs(
     both = np.zeros((2, *checked_shape(matrix.shape, MAX_DENSE_CELLS)), bool)
     both[0][ones] = both[1][unknown] = True
     return matrix._replace(ones=both[0], unknown=both[1] & ~both[0])
+
+
+def _splitter(name: str, sample: list[str], layout: MatrixLayout) -> Callable[[str], list[str]]:
+    """From a cell to the columns that it names."""
+    if layout.item_separator is None:
+        columns.check_single_values(name, sample)
+    separator = None if layout.item_separator == "none" else layout.item_separator
+    holds_lists = cells.holds_lists(sample)
+
+    @lru_cache(maxsize=1 << 16)
+    def members_of(cell: str) -> list[str]:
+        found = cells.structure(cell.strip()) if holds_lists else None
+        if not isinstance(found, list):
+            found = cell.split(separator) if separator else [cell]
+        return [text for each in found if (text := as_text(each).strip()) not in _GAPS]
+
+    return members_of
 
 
 def _columns_of_pairs(
@@ -72,9 +106,8 @@ def _columns_of_pairs(
         value = columns.named(names, "value_column", str(layout.value_column))
     left = [n for n, name in enumerate(usable) if name.strip() and n not in (down, across, value)]
     spare = left[(down is None) + (across is None) :]
-    are_values = len(spare) == 1 and all(
-        coder(layout.threshold)(row[spare[0]]) != OTHER for row in body if len(row) > spare[0]
-    )
+    codes = {coder(layout.threshold)(row[n]) for n in spare[:1] for row in body if len(row) > n}
+    are_values = len(spare) == 1 and (OTHER not in codes or ZERO in codes)
     if are_values and layout.value_column is None:
         value, spare = spare[0], []
     is_unclear = has_header and spare and None in (down, across)
@@ -152,7 +185,7 @@ def _answers(
     texts: tuple[str, ...], reading: Reading
 ) -> tuple[dict[str, int], list[list[str] | None]]:
     """Each of a field's columns, by how its label ends, with its place; and each row's."""
-    gaps = {"", "?", *cells.NULLS} - {"None"}  # which is a common answer
+    gaps = _GAPS | {"?", "NA"}
     numbers = {text: cells.number(text) for text in {*texts} - gaps}
     if reading.threshold is not None and numbers and None not in numbers.values():
         values = [f">={reading.threshold:g}"]

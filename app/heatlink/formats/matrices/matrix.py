@@ -1,6 +1,6 @@
 """A binary matrix as it was read, and the limits on its size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -24,8 +24,8 @@ class Matrix(NamedTuple):
     read_as: str = ""
 
     @classmethod
-    def of_pairs(cls, rows: Sequence[str], columns: Sequence[str]) -> Matrix:
-        row_labels, column_labels = list(dict.fromkeys(rows)), list(dict.fromkeys(columns))
+    def of_pairs(cls, rows: Sequence[str], columns: Sequence[str], labels: Iterable[str]) -> Matrix:
+        row_labels, column_labels = list(labels), list(dict.fromkeys(columns))
         shape = checked_shape((len(row_labels), len(column_labels)))
         ones = indices(rows, row_labels), indices(columns, column_labels)
         return cls(shape, ones, None, row_labels, column_labels)

@@ -22,8 +22,7 @@ from heatlink.schemas.common import check_id
 MISSING = -1
 _DECIMAL = re.compile(r"-?\d+[.,]0+")
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?[Ee]\+\d+")
-_OPENINGS = "[", "{", "c("  # of lists and objects
-_FORCED_TEXT = re.compile(r'="(.*)"')
+_FORCED_TEXT = re.compile(r'="(.*)"|\'(\d+)')
 
 
 class IdColumn(NamedTuple):
@@ -55,7 +54,7 @@ def read_ids(
     found = db.execute("SELECT value, first FROM found").fetchnumpy()
     values, firsts, owners = found["value"].tolist(), found["first"].tolist(), None
     is_kept = table.is_export or (raw and not table.holds_lists)
-    if separator or (not is_kept and any(v.lstrip()[:2].startswith(_OPENINGS) for v in values)):
+    if separator or (not is_kept and cells.holds_lists(values)):
         lists = [
             _members(table, index, *each, separator) for each in zip(values, firsts, strict=True)
         ]
@@ -116,7 +115,7 @@ def _repaired(values: list[str], name: str, warnings: list[str]) -> list[str]:
         if changed:
             old, new = changed[0]
             warnings.append(
-                f"In column {name!r}, {len(changed):,} ids {what}, such as {old[:40]!r} to "
+                f"In column {name!r}, {len(changed):,} of the ids {what}, such as {old[:40]!r} to "
                 f"{new[:40]!r}. Set raw_ids to keep them as they are."
             )
         return mended
@@ -124,7 +123,7 @@ def _repaired(values: list[str], name: str, warnings: list[str]) -> list[str]:
     values = repair("lost the spaces around them", str.strip)
     values = repair(
         "lost a spreadsheet's quoting",
-        lambda v: m[1] if (m := _FORCED_TEXT.fullmatch(v)) else v,
+        lambda v: m[1] or m[2] or "" if (m := _FORCED_TEXT.fullmatch(v)) else v,
     )
     values = repair("were read as missing", lambda value: "" if value in NULLS else value)
     values = repair("were written out in full", _in_full)

@@ -35,7 +35,7 @@ def find(table: Table, options: ImportOptions) -> dict[str, int]:
     if not (table.has_header or any(stated.values()) or options.layout):
         _check_positions(table)
     if options.item_separator is None and not table.is_export:
-        _check_single_items(table, roles["item"])
+        columns.check_single_values(table.names[roles["item"]], table.values(roles["item"]))
     if options.timestamp_column != "none":
         roles |= _time_roles(table, options, set(roles.values()))
     return roles | traits.find_roles(table, options, set(roles.values()))
@@ -76,17 +76,6 @@ def _check_positions(table: Table) -> None:
         for each in words
     ):
         raise _unclear(table, "A later column could hold the items", adjacency)
-
-
-def _check_single_items(table: Table, index: int) -> None:
-    name, values = plain(table.names[index]), table.values(index)
-    for separator in ",|;" if name.endswith("s") else "":
-        joined = [value for value in values if separator in value and not cells.structure(value)]
-        if len(joined) > len(values) / 5:
-            raise Invalid(
-                f"The column {table.names[index]!r} has values such as {quoted(joined, 2)}. Set"
-                f" item_separator to {separator} if those are lists of items, or else to none."
-            )
 
 
 def _time_roles(table: Table, options: ImportOptions, taken: set[int]) -> dict[str, int]:

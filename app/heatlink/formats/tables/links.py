@@ -13,6 +13,8 @@ from heatlink.formats.tables.ids import MISSING, IdColumn, read_ids
 from heatlink.formats.tables.report import PREVIEW, Report
 from heatlink.formats.tables.table import Table
 from heatlink.graph.kinds import Kinds
+from heatlink.graph.links import paired
+from heatlink.schemas.column_names import COUNTS, plain
 from heatlink.schemas.imports import ImportOptions
 
 NO_KINDS = Kinds({})
@@ -41,8 +43,10 @@ def read_links(
     separator = None if options.item_separator == "none" else options.item_separator
     items = read_ids(table, "item", roles["item"], options.raw_ids, separator)
     report.skip("no_user", users.codes == MISSING)
+    if not (options.raw_ids or table.is_export):
+        _skip_guests(table.names[roles["user"]], users, report)
     report.skip("no_item", items.codes == MISSING)
-    are_blocks = _apply_ratings(table, roles, options, report)
+    are_blocks = _apply_ratings(table, roles, options, report, users.codes, items.codes)
     found = traits.read_traits(table, roles, options, kinds, are_blocks)
     first = last = np.broadcast_to(times.NO_TIME, users.codes.shape)
     if "timestamp" in roles:
@@ -77,14 +81,30 @@ def _spread(users: IdColumn, items: IdColumn, kept: Array) -> tuple[Array | slic
     return each, codes, items.codes[each]
 
 
+def _skip_guests(name: str, users: IdColumn, report: Report) -> None:
+    """Shops file the orders of all their guests under customer 0."""
+    if plain(name).startswith("customer") and users.lists is None and "0" in users.ids:
+        code, sizes = users.ids.index("0"), np.bincount(users.codes[users.codes != MISSING])
+        if len(sizes) > 1 and sizes[code] > 2 * np.delete(sizes, code).max():
+            report.skip("no_user", users.codes == code)
+            report.warnings.append("Customer 0 was taken for guests. Set raw_ids to keep it.")
+
+
 def _apply_ratings(
-    table: Table, roles: dict[str, int], options: ImportOptions, report: Report
+    table: Table, roles: dict[str, int], options: ImportOptions, report: Report, *codes: Array
 ) -> Array:
-    """Skip the rows that `min_rating` leaves out, and return which rows are blocks."""
+    """Skip the rows that the options leave out, and return which rows are blocks."""
     if options.min_rating is None and options.block_below is None:
         return np.zeros(0, bool)
     ratings = traits.read_numbers(table, "rating", roles["rating"])
-    are_blocks = ratings < (-np.inf if options.block_below is None else options.block_below)
+    limit = -np.inf if options.block_below is None else options.block_below
+    are_blocks = ratings < limit
+    if are_blocks.any() and plain(table.names[roles["rating"]]) in COUNTS:
+        _, pairs = np.unique(paired(*(side - MISSING for side in codes)), return_inverse=True)
+        is_partly_kept = np.bincount(pairs, np.nan_to_num(ratings))[pairs] >= limit
+        report.skip("partial_return", are_blocks & is_partly_kept)
+    elif limit > 1:  # a lower limit can only mean those very marks
+        are_blocks &= ~traits.are_unrated(ratings)
     if options.min_rating is not None:
         report.skip("no_rating", np.isnan(ratings))
         report.skip("below_min_rating", (ratings < options.min_rating) & ~are_blocks)

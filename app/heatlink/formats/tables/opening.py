@@ -135,6 +135,8 @@ def _find_header(source: Source, head: list[Row], options: ImportOptions) -> tup
     stated = source.has_header if options.header is None else options.header
     start, has_header = columns.find_header(head, options.named_columns, stated)
     comment = source.last_comment
+    if len(comment) + 1 == len(head[start]) and grids.counts_up([r[0] for r in head[start:] if r]):
+        comment = ["#", *comment]  # which heads the rows' numbers
     if comment and stated is not False and not (has_header and stated is None):
         if len(comment) == len(head[start]) and columns.known_names(comment, options.named_columns):
             return start, start, comment

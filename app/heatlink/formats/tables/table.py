@@ -12,7 +12,7 @@ from heatlink.formats import columns, grids
 from heatlink.formats.cells import NULLS
 from heatlink.formats.grids import Row
 from heatlink.formats.records import cause_of
-from heatlink.formats.sql import Session, identifier
+from heatlink.formats.sql import Session, identifier, literal
 
 EXPORT_HEADERS = (
     ["user", "item", "first_at", "last_at"],
@@ -63,7 +63,11 @@ class Table:
         return len(self.names) - 1
 
     def choose(self, role: str, option: str, given: str | None) -> int | None:
-        return columns.choose(self.names, role, option, given, self.empty)
+        empty = self.empty
+        if role == "user":  # a visitor's id may stand beside an account's, which few rows have
+            half = len(self.sample) / 2
+            empty = empty | {n for n in range(len(self.names)) if len(self.values(n)) < half}
+        return columns.choose(self.names, role, option, given, empty)
 
     @cached_property
     def empty(self) -> set[int]:
@@ -77,12 +81,14 @@ class Table:
 
     def load(self, wanted: Mapping[str, int]) -> None:
         """Create the table `rows`, with these columns and `blank`, in the file's order."""
-        chosen = "".join(
-            f"{self.expressions[n]} AS {identifier(as_)}, " for as_, n in wanted.items()
-        )
         first = self.expressions[next(iter(wanted.values()))]
-        every = ", ".join(self.expressions[: self.width])
-        blank = f"CASE WHEN {first} > ' ~' THEN false ELSE trim(concat({every})) = '' END AS blank"
+        every, is_row = ", ".join(self.expressions[: self.width]), f"NOT {self._is_heading}"
+        chosen = "".join(
+            f"CASE WHEN {is_row} THEN {self.expressions[n]} END AS {identifier(as_)}, "
+            for as_, n in wanted.items()
+        )
+        is_blank = f"CASE WHEN {first} > ' ~' THEN false ELSE trim(concat({every})) = '' END"
+        blank = f"{self._is_heading} OR {is_blank} AS blank"
         failures = []
         for source in self.sources:
             try:
@@ -93,6 +99,15 @@ class Table:
             except duckdb.Error as error:
                 failures.append(error)
         raise self._unreadable(failures[0])
+
+    @property
+    def _is_heading(self) -> str:
+        """SQL for a row that repeats the header or its rule, as joined files and pages do."""
+        if not (self.has_header and self.delimiter and self.width > 1) or self.is_export:
+            return "false"
+        first, second = map(literal, self.names[:2])
+        is_rule = "c0 LIKE '---%' AND c1 LIKE '---%'"
+        return f"coalesce(c0 = {first} AND c1 = {second} OR {is_rule}, false)"
 
     def _unreadable(self, error: duckdb.Error) -> Invalid:
         message = str(error)

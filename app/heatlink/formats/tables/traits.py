@@ -144,14 +144,19 @@ def _read_weights(table: Table, roles: dict[str, int], options: ImportOptions) -
             raise
         table.warnings.append(f"No weight was read. {error}")
         weights = np.ones(0)
-    is_rating = not table.has_header or rank(table.names[roles["weight"]], "rating") is not None
-    lows = np.unique(weights[weights <= 0]).tolist()
-    if is_rating and lows in ([0], [-1]) and (weights >= 5).any():  # as sites mark "not rated"
-        weights[weights <= 0] = np.nan
+    if not table.has_header or rank(table.names[roles["weight"]], "rating") is not None:
+        weights[are_unrated(weights)] = np.nan
     if is_asked_for or ((weights != 1) & ~np.isnan(weights)).any():
         return np.asarray(weights)
     del roles["weight"]
     return None
+
+
+def are_unrated(ratings: Array) -> Array:
+    """Sites mark "not rated" with 0 or −1, below a scale of five or more."""
+    are_low = ratings <= 0
+    is_mark = np.unique(ratings[are_low]).tolist() in ([0], [-1]) and (ratings >= 5).any()
+    return np.asarray(are_low & is_mark)
 
 
 def read_numbers(table: Table, role: str, index: int) -> Array:
@@ -161,8 +166,8 @@ def read_numbers(table: Table, role: str, index: int) -> Array:
     # In 1,000 the comma could be either kind of separator.
     unclear = rf"regexp_full_match(trim({column}), '-?[1-9]\d{{0,2}},\d{{3}}')"
     is_present = f"trim({column}) NOT IN ('', {', '.join(map(literal, NULLS))})"
-    is_wrong = f"({number} IS NULL OR (contains({column}, ',') AND {unclear})) AND {is_present}"
-    query = f"SELECT rowid, {column} FROM rows WHERE {is_wrong} ORDER BY 1 LIMIT 1"
+    is_wrong = f"({number} IS NULL OR isinf({number}) OR (contains({column}, ',') AND {unclear}))"
+    query = f"SELECT rowid, {column} FROM rows WHERE {is_wrong} AND {is_present} ORDER BY 1 LIMIT 1"
     for row, value in table.db.execute(query).fetchall():
         advice = (
             f"a {role} is a plain number, with no thousands separator. Mend it, or set"
