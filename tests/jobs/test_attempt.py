@@ -44,7 +44,7 @@ def test_a_job_ends_with_a_reason_even_if_a_library_panics(attempt, monkeypatch)
         raise BaseException
 
     monkeypatch.setitem(runner.KINDS, "factorization", panic)
-    runner.run(attempt.db, attempt.settings, attempt.job, attempt.folder, threading.Event())
+    runner.run(attempt, threading.Event())
     with attempt.db.snapshot() as conn:
         job = jobs.get(conn, attempt.job.id)
     assert (job.status, job.error["status"]) == ("failed", 500)

@@ -9,6 +9,7 @@ from heatlink.graph.leaders import Leaders
 from heatlink.scoring.algorithms import formula_of
 from heatlink.scoring.walk import is_plain
 from heatlink.store import datasets, log
+from heatlink.store.contents import Stored
 from heatlink.store.database import Database
 from heatlink.store.datasets import DatasetRow
 from heatlink.store.log import Edit
@@ -93,7 +94,7 @@ class LiveDataset:
                 self.heard_of = row.version  # the database has been put back to an earlier moment
             changes = state and log.changes_since(conn, self.key, state.version)
             if state is None or not changes:
-                self.state = load(self._db.dialect, conn, row)
+                self.state = load(Stored(self._db.dialect, conn, row))
                 return self.state
             news = News.read(conn, row, changes)
         return self._advance(state, news)

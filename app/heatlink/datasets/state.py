@@ -21,14 +21,15 @@ from heatlink.graph.timeline import Timeline, as_events
 from heatlink.scoring.algorithms import ALGORITHMS
 from heatlink.scoring.rowcache import Engine
 from heatlink.scoring.top import View
-from heatlink.store import ids, links, tables
+from heatlink.store import ids, tables
 from heatlink.store.change import KEPT_TRAITS, Change
+from heatlink.store.contents import Contents
 from heatlink.store.datasets import DatasetRow
-from heatlink.store.dialect import Dialect
 from heatlink.store.ids import Details
 from heatlink.store.log import Edit
 from heatlink.times import LATEST
 
+LOADED_FIELDS = ["last_at", *KEPT_TRAITS]
 NEW_SETTINGS: dict[str, Any] = {
     "defaults": {"algorithm": "bhc", "lambda": 0.5},
     "similar_defaults": {"algorithm": "overlap", **ALGORITHMS["overlap"].defaults},
@@ -74,13 +75,12 @@ class State:
         return view
 
 
-def load(dialect: Dialect, conn: Connection, row: DatasetRow) -> State:
-    keys = range(row.item_keys)
-    named = ids.read_ids(conn, tables.items, row.key, keys)
-    catalogue = Catalogue.of(len(keys), named, ids.read_details(conn, row.key, keys))
-    parts = links.scan(dialect, conn, row, ["last_at", *KEPT_TRAITS])
+def load(contents: Contents) -> State:
+    row = contents.row
+    catalogue = Catalogue.of(row.item_keys, contents.items(), contents.details())
+    parts = contents.links(LOADED_FIELDS)
     state = built(parts, row.link_count, row.user_keys, catalogue, row.settings, row.changed_at)
-    users = Vocabulary.of(ids.read_ids(conn, tables.users, row.key, range(row.user_keys)))
+    users = Vocabulary.of(contents.users())
     placements = Placements(row.key, row.settings)
     return replace(state, version=row.version, users=users, placements=placements)
 

@@ -23,10 +23,11 @@ class Costs(NamedTuple):
     """The mean degrees of the nodes that a link leads to."""
 
     @classmethod
-    def of(cls, user_degrees: Array, item_degrees: Array) -> Costs:
+    def of(cls, user_degrees: Array, item_degrees: Array, scale: int = 1) -> Costs:
+        """The degrees may be those among one user in `scale`."""
         links = int(user_degrees.sum())
         users, items = (float(side @ side) / links for side in (user_degrees, item_degrees))
-        return cls(links, links / int(np.count_nonzero(user_degrees)), items, users)
+        return cls(scale * links, links / int(np.count_nonzero(user_degrees)), scale * items, users)
 
     @property
     def whole_walk(self) -> float:

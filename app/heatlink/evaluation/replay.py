@@ -4,30 +4,30 @@ Rows are in order of time, so the graph of any moment is the whole graph with sh
 keeps its own degrees and recent counts, and moves them forward from one prediction to the next.
 """
 
+import math
+import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array, cores
+from heatlink.arrays import Array
 from heatlink.datasets.state import State
 from heatlink.evaluation import metrics, splits
 from heatlink.evaluation.ranker import Ranker
-from heatlink.evaluation.trial import Measures, Tick, Trial, listable_in
+from heatlink.evaluation.trial import Measures, Round, Trial, listable_in
 from heatlink.graph.leaders import Leaders
 from heatlink.graph.links import NO_LINKS, Links
 from heatlink.graph.rows import Rows
 from heatlink.graph.timeline import as_events
-from heatlink.lists import pipeline, sources
+from heatlink.lists.blocks import Columns, joined
 from heatlink.lists.plan import Plan
 from heatlink.schemas.recommendations import Options
 from heatlink.scoring.algorithms import Parameters
-from heatlink.scoring.top import NO_ITEM
 from heatlink.times import LATEST
 
-TICK_EVERY = 20
+BLOCK = 20  # predictions
 
 
 class Step(NamedTuple):
@@ -63,34 +63,28 @@ class Replay(Trial):
         return int(np.isin(self._asked.users, users).sum())
 
     def _measure(
-        self, scorings: list[Parameters], users: Array, with_ranks: bool, tick: Tick
+        self, scorings: list[Parameters], users: Array, with_ranks: bool, round_: Round
     ) -> list[Measures]:
         for step in self._unmade_steps:
             self._steps.append(step)
-            tick(0)
+            round_.tick(0)
         chosen = np.flatnonzero(np.isin(self._asked.users, users))
         askers, wanted = self._asked.users[chosen], self._asked.items[chosen]
-        shape = len(chosen), len(scorings), self._options.limit
-        lists, ranks = np.full(shape, NO_ITEM, np.int32), np.zeros(shape[:2])
+        own = threading.local()  # each thread moves a state of its own forward
 
-        def predict(rows: Array) -> None:
-            state, taken = self._rewound(), 0
-            for row in rows.tolist():
-                for step in self._steps[taken : chosen[row] + 1]:
-                    _take(step, state)
-                taken, user = chosen[row] + 1, askers[row : row + 1]
-                plan = Plan(state, self._options, *scorings)
-                if with_ranks:
-                    ranker = Ranker(plan, listable_in(state, self._options))
-                    made, ranks[row : row + 1] = ranker.run(user, [wanted[row : row + 1]])
-                else:
-                    made = pipeline.run(plan, sources.of_user_keys(plan, user)).items
-                lists[row, :, : made.shape[2]] = made[0]
-                if row % TICK_EVERY == 0:
-                    tick(TICK_EVERY * len(scorings))
+        def predict(row: int) -> Columns:
+            if getattr(own, "taken", math.inf) > chosen[row] + 1:
+                own.state, own.taken = self._rewound(), 0
+            for step in self._steps[own.taken : chosen[row] + 1]:
+                _take(step, own.state)
+            own.taken, plan = chosen[row] + 1, Plan(own.state, self._options, *scorings)
+            ranker = Ranker(plan, listable_in(own.state, self._options)) if with_ranks else None
+            return self._listed(plan, askers[row : row + 1], ranker, [wanted[row : row + 1]])
 
-        with ThreadPoolExecutor(cores()) as pool:
-            list(pool.map(predict, np.array_split(np.arange(len(chosen)), cores())))
+        rows = range(len(chosen))
+        blocks = [slice(start, start + BLOCK) for start in rows[::BLOCK]]
+        made = round_.run(lambda block: joined(map(predict, rows[block])), blocks)
+        lists, ranks = made["lists"], made["ranks"]
         owners, scale = users.searchsorted(askers), len(users) / len(chosen)
         degrees, measured = self.state.engine.graph.snapshot.items.degrees, []
         for place in range(len(scorings)):

@@ -1,23 +1,22 @@
 """A trial in which each user gets one list, against all their held-out links."""
 
 import functools
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from heatlink.arrays import Array, cores
+from heatlink.arrays import Array
 from heatlink.datasets.state import State
 from heatlink.evaluation import metrics
 from heatlink.evaluation.ranker import Ranker
-from heatlink.evaluation.trial import Measures, Tick, Trial
+from heatlink.evaluation.trial import Measures, Round, Trial
 from heatlink.graph.arena import Batch
 from heatlink.graph.links import Links
 from heatlink.graph.rows import RowStore
-from heatlink.lists import pipeline, sources, warmup
+from heatlink.lists import pipeline, warmup
+from heatlink.lists.blocks import Columns
 from heatlink.lists.plan import Plan
 from heatlink.schemas.recommendations import Options
 from heatlink.scoring.algorithms import Parameters, formula_of
-from heatlink.scoring.top import NO_ITEM
 from heatlink.scoring.walk import is_plain
 
 
@@ -35,30 +34,27 @@ class StaticTrial(Trial):
         return len(users)
 
     def _measure(
-        self, scorings: list[Parameters], users: Array, with_ranks: bool, tick: Tick
+        self, scorings: list[Parameters], users: Array, with_ranks: bool, round_: Round
     ) -> list[Measures]:
         if is_plain(formula_of(scorings[0])):
             self.state.engine.settle(self._cache_bytes, for_all_heat=True)
         plan = Plan(self.state, self._options, *scorings)
-        shape = len(users), len(scorings), self._options.limit
-        lists, rank_sums = np.full(shape, NO_ITEM, np.int32), np.zeros(shape[:2])
-        hits, ranker = np.zeros(shape, bool), Ranker(plan, self._listable) if with_ranks else None
+        ranker = Ranker(plan, self._listable) if with_ranks else None
 
-        def score(block: slice) -> None:
-            rows, is_held = range(len(users))[block], np.zeros(len(self._listable) + 1, bool)
-            if ranker:
-                held_out = map(self._probe.of, users[block])
-                made, rank_sums[block] = ranker.run(users[block], held_out)
-            else:
-                made = pipeline.run(plan, sources.of_user_keys(plan, users[block])).items
-            lists[block, :, : made.shape[2]] = made
-            for row in rows:
-                is_held[held := self._probe.of(users[row])] = True
-                hits[row], is_held[held] = is_held[lists[row]], False
-            tick(len(rows) * len(scorings))
+        def score(block: slice) -> Columns:
+            held_out = [*map(self._probe.of, users[block])]
+            made = self._listed(plan, users[block], ranker, held_out)
+            hits, is_held = (
+                np.zeros_like(made["lists"], bool),
+                np.zeros(len(self._listable) + 1, bool),
+            )
+            for row, held in enumerate(held_out):
+                is_held[held] = True
+                hits[row], is_held[held] = is_held[made["lists"][row]], False
+            return made | {"hits": hits}
 
-        with ThreadPoolExecutor(cores()) as pool:
-            list(pool.map(score, pipeline.blocks(plan, len(users))))
+        made = round_.run(score, pipeline.blocks(plan, len(users)))
+        lists, hits, rank_sums = made["lists"], made["hits"], made["ranks"]
         held_out = self._probe.degrees[users].astype(int)
         hits, rank_sums, held_out = (each[held_out > 0] for each in (hits, rank_sums, held_out))
         degrees, catalogue = self.state.graph.items.degrees, int(self._listable.sum())

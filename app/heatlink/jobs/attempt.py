@@ -1,11 +1,12 @@
 """One attempt at a job: what the job's code may call while it runs."""
 
 import io
+import mmap
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import orjson
@@ -13,10 +14,8 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from heatlink.arrays import Array
-from heatlink.datasets.live import LiveDataset
-from heatlink.datasets.state import State
 from heatlink.settings import Settings
-from heatlink.store import blobs, datasets, jobs
+from heatlink.store import blobs, jobs
 from heatlink.store.database import Database
 from heatlink.store.jobs import JobRow
 from heatlink.store.log import Edit, editing
@@ -38,6 +37,10 @@ class Attempt:
         """Set by a job that, if cancelled now, will promptly store what it has."""
         self.interrupt: Callable[[], object] = lambda: None
         """Set by a job to break off work that does not call `check`."""
+        self.invite: Callable[[int], None] = lambda count: None
+        """Set by the worker, to ask so many others for help."""
+        self.is_helping = False
+        """Whether the job is another worker's, who alone stores its result."""
 
     def options[Model: BaseModel](self, model: type[Model]) -> Model:
         return model.model_validate(self.job.options, extra="ignore")
@@ -73,16 +76,10 @@ class Attempt:
             values = {"version": edit.seal(), "progress": self.progress, "crashes": 0}
             jobs.write(edit.conn, self.job.id, self.job.attempt, **values)
 
-    def dataset(self) -> State:
-        """The job's dataset, loaded for this job alone."""
-        with self.db.snapshot() as conn:
-            row = datasets.get(conn, self.job.dataset)
-        return LiveDataset(self.db, row).current()
-
-    def download(self) -> Path:
-        path = self.folder / "upload"
+    def download(self, name: str = blobs.UPLOAD) -> Path:
+        path = self.folder / name
         with path.open("wb") as file:
-            for chunk in blobs.chunks(self.db, self.job.id, blobs.UPLOAD):
+            for chunk in blobs.chunks(self.db, self.job.id, name):
                 if not self.keeps_result:
                     self.check()
                 file.write(chunk)
@@ -107,6 +104,10 @@ class Attempt:
         for position in blobs.positions(data):
             with self.writing() as conn:
                 blobs.put_chunk(conn, self.job.id, name, data, position)
+
+    def store_file(self, name: str, path: Path) -> None:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            self.store(name, cast(bytes, data))
 
     def update(self, **values: Any) -> None:
         """Set columns of the job's row."""

@@ -6,14 +6,15 @@ import numpy as np
 
 from heatlink.jobs.attempt import Attempt
 from heatlink.jobs.holdout import MIN_USERS, Holdout
+from heatlink.jobs.team import Team
 from heatlink.schemas.evaluations import EvaluationOptions, Measures
 
 BASELINES = [{"algorithm": "popular", "recent": False}, {"algorithm": "popular", "recent": True}]
 
 
 def run(attempt: Attempt) -> None:
-    options = attempt.options(EvaluationOptions)
-    holdout = Holdout(attempt, options)
+    team, options = Team(attempt), attempt.options(EvaluationOptions)
+    holdout = Holdout(team, options)
     candidates = [holdout.default_scoring, *BASELINES]
     if options.candidates:
         candidates = [holdout.resolved(scoring)[1] for scoring in options.candidates]
@@ -31,8 +32,9 @@ def run(attempt: Attempt) -> None:
         others = np.random.default_rng([holdout.seed, number]).permutation(trial.bystanders)
         users = np.concatenate((users, others[: max(len(users), MIN_USERS)]))
         list_count = trial.lists_for(users)
-        measured = trial.measure(candidates, users, with_ranks=True, tick=tick)
-        runs.append(measured)
+        runs.append(trial.measure(candidates, users, with_ranks=True, tick=tick, mapper=team.map))
+    if attempt.is_helping:
+        return
     results = [
         _summary(candidate, list(found))
         for candidate, *found in zip(candidates, *runs, strict=True)

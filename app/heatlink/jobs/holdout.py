@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection
 
 from heatlink.arrays import Array
 from heatlink.datasets.catalogue import Catalogue
@@ -19,13 +18,12 @@ from heatlink.evaluation.static import StaticTrial
 from heatlink.evaluation.trial import Trial
 from heatlink.graph.kinds import Kinds
 from heatlink.graph.links import Links, paired
-from heatlink.jobs.attempt import Attempt
+from heatlink.jobs.team import Team
 from heatlink.schemas.evaluations import SplitOptions, TuningOptions
 from heatlink.schemas.recommendations import Options, Shaping
 from heatlink.schemas.scoring import Scoring
-from heatlink.store import datasets, ids, links, tables
 from heatlink.store.bulk import TIMES
-from heatlink.store.datasets import DatasetRow
+from heatlink.store.contents import Contents
 from heatlink.times import MAX_AHEAD, NO_TIME
 
 # By default, users × links stays under this, so that a large dataset is sampled.
@@ -34,28 +32,31 @@ WORK, MIN_USERS, MAX_USERS = 5e10, 2000, 50_000
 REPLAY_WORK, MIN_PREDICTIONS = 2e10, 1000
 MAX_PREDICTIONS, MAX_TUNING_PREDICTIONS = 4000, 10_000  # a search has finer differences to tell
 MIN_TIMED_LINKS = 100
+MAX_LINKS = 25_000_000  # of a larger dataset, only some users' links are read
+_FIELDS = [*TIMES, "kinds", "weight"]
 LINKS_PER_ITEM = 50  # that a walk visits in the time that ranking takes for an item
 
 
 class Holdout:
-    def __init__(self, attempt: Attempt, options: SplitOptions) -> None:
-        self._attempt, self.options = attempt, options
-        self.seed = attempt.seed(options.seed)
-        with attempt.db.snapshot() as conn:
-            self.dataset = row = datasets.get(conn, attempt.job.dataset)
-            self.links, self._blocks = self._links(conn, row)
-            keys, self.user_count = range(row.item_keys), row.user_keys
-            named, size = ids.read_ids(conn, tables.items, row.key, keys), row.item_keys
+    def __init__(self, team: Team, options: SplitOptions) -> None:
+        self._attempt, self.options = team.attempt, options
+        self.seed, job = team.attempt.seed(options.seed), team.attempt.job
+        keys = [job.dataset, *([job.options["probe_key"]] if options.probe_dataset else [])]
+        with team.reading(keys, _FIELDS, _stride_of) as [own, *other]:
+            self.dataset = row = own.row
+            self.links, self._blocks = _links(own)
+            self.user_count, named, size = row.user_keys, own.items(), row.item_keys
             self._probe = None
-            if options.probe_dataset:
-                self._probe, size = self._fixed_probe(conn, named)
-            self._catalogue = Catalogue.of(size, named, ids.read_details(conn, row.key, keys))
+            if other:
+                self._probe, size = self._fixed_probe(own, other[0], named)
+            self._catalogue = Catalogue.of(size, named, own.details())
         if not len(self.links):
             raise Invalid("The dataset has no links. Add or import some first.")
         self.kind = "fixed" if options.probe_dataset else options.split or self._default_kind()
         if self.is_timed:
             self._check_times()
-        self.costs = Costs.of(np.bincount(self.links.users), np.bincount(self.links.items))
+        self._stride, degrees = _stride_of(row.link_count), np.bincount(self.links.items)
+        self.costs = Costs.of(np.bincount(self.links.users), degrees, self._stride)
         self.facts: dict[str, Any] = {}
         self._catalogue.check(options)
         self._placements = Placements(row.key, row.settings)
@@ -123,7 +124,7 @@ class Holdout:
             "probe_links": trial.probe_links,
             "users": len(users),
             "predictions": trial.lists_for(users) if is_replay else None,
-            "sampled": trial.is_sample or len(users) < len(trial.users),
+            "sampled": trial.is_sample or self._stride > 1 or len(users) < len(trial.users),
             "new_users": trial.new_users,
         }
         return trial, users
@@ -147,33 +148,34 @@ class Holdout:
             return split(self.links, self.options.probe_fraction, self.options.probe_days)
         return splits.at_random(self.links, self.options.probe_fraction, rng)
 
-    def _links(self, conn: Connection, row: DatasetRow) -> tuple[Links, Links]:
-        """The links in order of key, so that a seed gives the same split on any database; and
-        apart from them the blocks, which are never held out."""
-        parts = links.scan(self._attempt.db.dialect, conn, row, [*TIMES, "kinds", "weight"])
-        found = Links.joined([part.merged() for part in parts])
-        found, blocks = found.conducting, found[found.are_blocks]
-        horizon = row.changed_at + MAX_AHEAD  # later times are mistakes, and would split wrongly
-        first = np.where(found.first_at > horizon, NO_TIME, found.first_at)
-        return replace(
-            found, first_at=first, last_at=np.where(found.last_at > horizon, first, found.last_at)
-        ), blocks
-
-    def _fixed_probe(self, conn: Connection, items: dict[int, str]) -> tuple[Links, int]:
+    def _fixed_probe(
+        self, own: Contents, other: Contents, items: dict[int, str]
+    ) -> tuple[Links, int]:
         """The other dataset's links under this one's keys, and the number of item keys.
 
         Ids that are new here get new keys, and such items are added to `items`.
         """
-        other, row = datasets.get(conn, self._attempt.job.options["probe_key"]), self.dataset
-        users = ids.read_ids(conn, tables.users, row.key, range(row.user_keys))
-        their_users = ids.read_ids(conn, tables.users, other.key, range(other.user_keys))
-        their_items = ids.read_ids(conn, tables.items, other.key, range(other.item_keys))
-        user_keys, self.user_count = _adopt(their_users, users, row.user_keys)
-        item_keys, item_count = _adopt(their_items, items, row.item_keys)
-        probe, _ = self._links(conn, other)
-        return replace(
-            probe, pairs=paired(user_keys[probe.users], item_keys[probe.items])
-        ), item_count
+        user_keys, self.user_count = _adopt(other.users(), own.users(), own.row.user_keys)
+        item_keys, item_count = _adopt(other.items(), items, own.row.item_keys)
+        probe, _ = _links(other)
+        pairs = paired(user_keys[probe.users], item_keys[probe.items])
+        return replace(probe, pairs=pairs), item_count
+
+
+def _stride_of(links: int) -> int:
+    return max(-(-links // MAX_LINKS), 1)
+
+
+def _links(contents: Contents) -> tuple[Links, Links]:
+    """The links in order of key, so that a seed gives the same split on any database; and apart
+    from them the blocks, which are never held out."""
+    parts = contents.links(_FIELDS, _stride_of(contents.row.link_count))
+    found = Links.joined([part.merged() for part in parts])
+    found, blocks = found.conducting, found[found.are_blocks]
+    horizon = contents.row.changed_at + MAX_AHEAD  # later times are mistakes, and would mislead
+    first = np.where(found.first_at > horizon, NO_TIME, found.first_at)
+    last = np.where(found.last_at > horizon, first, found.last_at)
+    return replace(found, first_at=first, last_at=last), blocks
 
 
 def _adopt(theirs: dict[int, str], ours: dict[int, str], size: int) -> tuple[Array, int]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from heatlink.arrays import Array
+from heatlink.datasets.state import load
 from heatlink.errors import Invalid
 from heatlink.factorization.bits import BitMatrix
 from heatlink.factorization.solver import DEFAULT_SECONDS
@@ -12,7 +13,8 @@ from heatlink.formats.matrices.matrix import Labels
 from heatlink.jobs.attempt import Attempt, packed_arrays, unpacked_arrays
 from heatlink.jobs.factor_result import FactorResult
 from heatlink.schemas.factorizations import FactorizationOptions
-from heatlink.store import blobs, ids, tables
+from heatlink.store import blobs, datasets, ids, tables
+from heatlink.store.contents import Stored
 
 GROUP_LIFT = 1.5
 LINKS_PER_SECOND, MIN_SECONDS = 1000, 10  # of a search with no limit of its own
@@ -36,7 +38,9 @@ class LinksMatrix:
             arrays = unpacked_arrays(attempt.saved(blobs.UPLOAD))
             pairs = arrays["users"], arrays["items"]
         else:
-            pairs = attempt.dataset().graph.pairs()
+            with attempt.db.snapshot() as conn:
+                contents = Stored(attempt.db.dialect, conn, datasets.get(conn, attempt.job.dataset))
+                pairs = load(contents).graph.pairs()
             attempt.store(blobs.UPLOAD, packed_arrays(users=pairs[0], items=pairs[1]))
         if not len(pairs[0]):
             raise Invalid("The dataset has no links. Add or import some first.")

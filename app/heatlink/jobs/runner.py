@@ -39,14 +39,12 @@ WATCH_SECONDS, CANCEL_GRACE = 0.15, 0.4
 _isolation_turn = threading.Lock()
 
 
-def run(
-    db: Database, settings: Settings, job: JobRow, scratch: Path, shutdown: threading.Event
-) -> None:
+def run(attempt: Attempt, shutdown: threading.Event) -> None:
     """An attempt that ends without saying how, for whatever reason, counts as a crash."""
-    folder = scratch / f"{job.id}.{job.attempt}"
+    db, settings, job, folder = attempt.db, attempt.settings, attempt.job, attempt.folder
     try:
         if job.crashes < ISOLATED_AFTER:
-            _run_here(Attempt(db, settings, job, folder), shutdown)
+            _run_here(attempt, shutdown)
         else:
             # Under a limit on connections, only one is set aside for such processes.
             with _isolation_turn if settings.database_connections else contextlib.nullcontext():
@@ -54,6 +52,15 @@ def run(
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         end(db, job.id, job.attempt, shutdown, crashed=not shutdown.is_set())
+
+
+def assist(attempt: Attempt, shutdown: threading.Event) -> None:
+    """Take part in another worker's job. Whatever goes wrong here, its owner does the rest."""
+    attempt.is_helping, attempt.stopping = True, shutdown
+    try:
+        _outcome(attempt)
+    finally:
+        shutil.rmtree(attempt.folder, ignore_errors=True)
 
 
 def _run_here(attempt: Attempt, shutdown: threading.Event) -> None:

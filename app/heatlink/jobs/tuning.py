@@ -11,6 +11,7 @@ from heatlink.jobs import auto_tuning
 from heatlink.jobs.attempt import Attempt
 from heatlink.jobs.holdout import Holdout
 from heatlink.jobs.jury import Jury, OutOfTime
+from heatlink.jobs.team import Team
 from heatlink.schemas.evaluations import TuningOptions
 from heatlink.store.jobs import AUTOMATIC_QUEUE
 
@@ -21,7 +22,7 @@ METRIC_NAMES["ranking_score"] = "the ranking score"
 def run(attempt: Attempt) -> None:
     options, is_auto = attempt.options(TuningOptions), attempt.job.queue == AUTOMATIC_QUEUE
     began = time.monotonic()
-    holdout = Holdout(attempt, options)
+    holdout = Holdout(Team(attempt, may_share=False), options)
     runs = auto_tuning.runs_for(holdout) if is_auto else options.runs
     jury = Jury(
         attempt, options, holdout, runs, spent=time.monotonic() - began if is_auto else None

@@ -1,4 +1,5 @@
 """A worker process. DBOS deals out the attempts at jobs, each as one workflow named after both.
+A large job has child workflows, by which other workers take part in it.
 
 Its state is disposable: any job that may start is enqueued, which does nothing if it already is.
 """
@@ -20,12 +21,14 @@ from heatlink.errors import Problem
 from heatlink.evaluation import static
 from heatlink.factorization import solver
 from heatlink.jobs import auto_tuning, runner, scratch, supervisor
+from heatlink.jobs.attempt import Attempt
 from heatlink.jobs.submission import QUEUES
 from heatlink.lists import warmup
 from heatlink.logs import configure_logging
 from heatlink.settings import Settings
 from heatlink.store import jobs
 from heatlink.store.database import Database
+from heatlink.store.jobs import JobRow
 from heatlink.threads import repeat
 
 logger = logging.getLogger("heatlink.jobs")
@@ -47,6 +50,9 @@ class Worker:
         self._beating_since = time.monotonic()
         self._workflow = DBOS.workflow(name="attempt", max_recovery_attempts=3)(
             lambda job, attempt: self._attempt(job, attempt)
+        )
+        self._child = DBOS.workflow(name="assistance", max_recovery_attempts=1)(
+            lambda job, attempt: self._assist(job, attempt)
         )
 
     def run(self) -> None:
@@ -88,7 +94,25 @@ class Worker:
             runner.end(self.db, id_, attempt, self.shutdown)
         else:
             if job:
-                runner.run(self.db, self.settings, job, self.folder, self.shutdown)
+                own = self._attempt_at(job)
+                own.invite = lambda count: self._invite(job, count)
+                runner.run(own, self.shutdown)
+
+    def _attempt_at(self, job: JobRow) -> Attempt:
+        return Attempt(self.db, self.settings, job, self.folder / f"{job.id}.{job.attempt}")
+
+    def _invite(self, job: JobRow, count: int) -> None:
+        """The job holds this worker's slot in its queue, so the children go to other workers."""
+        for _ in range(count):
+            DBOS.enqueue_workflow(job.queue, self._child, job.id, job.attempt)
+
+    def _assist(self, id_: str, attempt: int) -> None:
+        with contextlib.suppress(Problem):
+            with self.db.snapshot() as conn:
+                job = jobs.get(conn, id_)
+            if (job.status, job.attempt) == ("running", attempt):
+                logger.info("Helping with a job", extra={"fields": {"job": id_}})
+                runner.assist(self._attempt_at(job), self.shutdown)
 
     def _beat(self) -> None:
         try:

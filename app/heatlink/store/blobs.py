@@ -16,6 +16,8 @@ FACTORS, ERRORS, UNKNOWN, PICTURE = "factors", "errors", "unknown", "picture"
 LISTS, RECEIPTS = "lists", "receipts"
 CHECKPOINT_SLOTS = ("checkpoint-a", "checkpoint-b")
 """They take turns, and CHECKPOINT holds the name of the one that is whole."""
+SHARED = "shared-"
+"""Begins the names of what workers pass to each other."""
 PREVIEW_LIFE = 23 * 3600 * times.SECOND
 
 
@@ -41,11 +43,16 @@ def put_chunk(conn: Connection, job: str, name: str, data: bytes, position: int)
     append(conn, job, name, position, data[position * CHUNK : (position + 1) * CHUNK])
 
 
+def chunk(conn: Connection, job: str, name: str, position: int) -> bytes | None:
+    own = blobs.c.job == job, blobs.c.name == name, blobs.c.position == position
+    data: bytes | None = conn.scalar(select(blobs.c.data).where(*own))
+    return data
+
+
 def chunks(db: Database, job: str, name: str) -> Iterator[bytes]:
-    own = select(blobs.c.data).where(blobs.c.job == job, blobs.c.name == name)
     for position in count():
         with db.snapshot() as conn:
-            data = conn.scalar(own.where(blobs.c.position == position))
+            data = chunk(conn, job, name, position)
         if data is None:
             return
         yield data
@@ -58,10 +65,11 @@ def read(db: Database, job: str, name: str) -> bytes:
 
 def purge(db: Database) -> bool:
     """Remove a few chunks that have outlived their use. False if there were none."""
+    is_passing = blobs.c.name.in_([UPLOAD, CHECKPOINT, *CHECKPOINT_SLOTS])
     spent = (
         jobs.c.id.is_(None)
         | (
-            blobs.c.name.in_([UPLOAD, CHECKPOINT, *CHECKPOINT_SLOTS])
+            (is_passing | blobs.c.name.startswith(SHARED))
             & jobs.c.status.not_in([*UNFINISHED, "uploading"])
         )
         | ((blobs.c.name == PREVIEW) & (jobs.c.finished_at < times.now() - PREVIEW_LIFE))

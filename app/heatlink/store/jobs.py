@@ -199,6 +199,12 @@ def beat(db: Database, worker: str) -> None:
             conn.execute(insert(workers).values(id=worker, **clock))
 
 
+def worker_count(db: Database, timeout: float) -> int:
+    with db.snapshot() as conn:
+        known = conn.execute(select(func.count()).select_from(workers)).scalar_one()
+    return known - len(silent_workers(db, timeout))
+
+
 def silent_workers(db: Database, seconds: float) -> Sequence[str]:
     silence: Any = literal_column(db.dialect.clock) - workers.c.seen_at
     with db.snapshot() as conn:

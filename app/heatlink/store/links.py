@@ -119,11 +119,16 @@ def user_ranges(user_keys: int, link_count: int, links_each: int) -> Iterator[ra
 
 
 def scan(
-    dialect: Dialect, conn: Connection, dataset: DatasetRow, wanted: Sequence[str] | None = None
+    dialect: Dialect,
+    conn: Connection,
+    dataset: DatasetRow,
+    wanted: Sequence[str] | None = None,
+    stride: int = 1,
 ) -> Iterator[Links]:
-    """Every link, some users at a time, with all its fields or the `wanted` ones."""
+    """Every link, some users at a time, with all its fields or the `wanted` ones. A `stride` of n
+    reads only every n-th group of users."""
     fields = [name for name in _fields(dataset.settings) if wanted is None or name in wanted]
-    for keys in user_ranges(dataset.user_keys, dataset.link_count, 250_000):
+    for keys in [*user_ranges(dataset.user_keys, dataset.link_count, 250_000)][::stride]:
         yield dialect.scan_links(conn, dataset.key, keys, fields)
 
 
