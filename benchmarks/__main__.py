@@ -1,4 +1,7 @@
-"""`python -m benchmarks [suite[:case,case]] ...` runs the named suites, or all of them."""
+"""`python -m benchmarks [suite[:case,case]] ...` runs the named suites.
+
+With no name it runs all but `scale`.
+"""
 
 import importlib
 import os
@@ -7,12 +10,12 @@ import sys
 
 SUITES = ["queries", "updates", "serving", "writes", "imports", "lists", "shapes"]
 SUITES += ["factorization", "paper", "accuracy", "replay", "variety", "shop", "rules"]
-SUITES += ["operation"]
+SUITES += ["operation", "sharing"]
 
 
 def main():
     chosen = [argument.partition(":") for argument in sys.argv[1:] or SUITES]
-    if unknown := [name for name, _, _ in chosen if name not in SUITES]:
+    if unknown := [name for name, _, _ in chosen if name not in [*SUITES, "scale"]]:
         sys.exit(f"There is no suite {unknown[0]}. The suites are {', '.join(SUITES)}.")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     for name, _, cases in chosen:

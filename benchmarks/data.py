@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 from scipy.sparse import csr_array
 
-from harness.synthetic import generate
+from harness.synthetic import generate, times_of
 
 DATA = Path(os.environ.get("HEATLINK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 WORK = Path(__file__).parents[1] / ".bench"
@@ -41,13 +41,17 @@ def matrix_of(users, items, dtype=np.float32):
 
 
 def csv_file(name):
-    """The link set as a file like MovieLens's: by user, with a year of times. Kept between runs."""
+    """The link set as a file like MovieLens's: by user, and with times. Kept between runs."""
     path = WORK / f"{name}.csv"
     if not path.exists():
         users, items = load(name)
-        times = np.random.default_rng(0).integers(1_700_000_000, 1_731_536_000, len(users))
         WORK.mkdir(exist_ok=True)
-        frame = pl.DataFrame({"user": users, "item": items, "timestamp": times})
+        frame = pl.DataFrame({"user": users, "item": items})
+        if name in SYNTHETIC:
+            frame = frame.with_columns(timestamp=times_of(users, items))
+        elif name == "ml-1m":
+            times = pd.read_csv(DATA / "links" / FILES[name][0], sep=":", header=None)[6]
+            frame = frame.with_columns(timestamp=times.to_numpy())
         frame.write_csv(partial := path.with_suffix(".partial"))
         partial.rename(path)
     return path

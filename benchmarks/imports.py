@@ -38,7 +38,7 @@ def run(case):
         f"{peak / 1e9:.2f} GB in the largest process; the slowest live write took"
         f" {duration(max(writes))}"
     )
-    figure(case, text, peak < 2e9 and max(writes) < 1)
+    figure(case, text, peak < 2e9 and max(writes) < 0.5)
 
 
 def with_pandas(file, url, count):

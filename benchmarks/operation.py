@@ -1,21 +1,46 @@
-"""How soon a write shows on another replica, and memory over a long run."""
+"""The first start, how soon a write shows on another replica, and memory over a long run."""
 
 import json
+import tempfile
 import time
+from contextlib import ExitStack, suppress
 
+import httpx
 import numpy as np
 
 from benchmarks import data, service
-from benchmarks.report import duration, figure
+from benchmarks.report import duration, figure, timed
 from benchmarks.service import PATH
-from harness.server import Server
+from harness.server import Process, Server, eventually
 
-CASES = ["replicas", "soak"]
+CASES = ["first-start", "replicas", "soak"]
 SOAK_MINUTES = 20
 
 
 def run(case):
-    {"replicas": replicas, "soak": soak}[case]()
+    {"first-start": first_start, "replicas": replicas, "soak": soak}[case]()
+
+
+def first_start():
+    """With nothing compiled, and a worker that compiles too."""
+
+    def has_a_list():
+        with suppress(httpx.TransportError):
+            return server.http.get("/v1/datasets/demo/users/user-1/recommendations").is_success
+        return False
+
+    with (
+        service.database("sqlite") as url,
+        tempfile.TemporaryDirectory() as cache,
+        ExitStack() as stack,
+    ):
+        server = Server(url, "--demo", workers=1)
+        server.env["NUMBA_CACHE_DIR"] = cache
+        stack.callback(Process.start(server).kill)
+        listed, _ = timed(lambda: eventually(has_a_list, 300, 0.1))
+        ready = listed + timed(lambda: eventually(server.is_ready, 300, 0.1))[0]
+    text = f"a list after {duration(listed)} (target 17 s), and ready after {duration(ready)}"
+    figure("first start", text, listed < 17)
 
 
 def replicas():
@@ -39,17 +64,28 @@ def replicas():
 
 
 def soak():
-    """Each second: 200 reads, 20 adds, and 20 deletes of earlier adds."""
+    """Each second: 200 reads, 20 adds, 20 deletes of earlier adds and 20 changes of price. Half of
+    the reads are filtered and counted, and the adds have kinds, weights and a `via`."""
     users, items = data.load("ml-1m")
     rng, added, sizes = np.random.default_rng(0), [], []
     with service.filled("ml-1m") as url, Server(url) as server:
-        http = service.Connection(server)
+        http, client = service.Connection(server), service.client_of(server)
+        client.configure(kinds={"view": {"weight": 0.2, "relist": True}})
+        client.update_items(
+            [{"id": item, "attributes": {"price": 1}} for item in set(items.tolist())]
+        )
+        client.save_placement("home", {"algorithm": "ordered", "where": ["price<8"]})
 
         def step(number):
             user, item = int(users[rng.integers(len(users))]), int(items[rng.integers(len(items))])
-            http.call(f"{PATH}/users/{user}/recommendations?lambda={rng.random():.3f}")
+            query = f"lambda={rng.random():.3f}" if number % 2 else "placement=home"
+            listed = json.loads(http.call(f"{PATH}/users/{user}/recommendations?{query}"))
             if number % 10 == 0:
-                http.add(user, item)
+                link = {"user": user, "item": item, "kind": rng.choice(["view", "block"])}
+                link |= {"weight": int(rng.integers(1, 6)), "via": listed["list_id"]}
+                http.call(f"{PATH}/links", {"links": [link]})
+                price = {"price": int(rng.integers(10))}
+                http.call(f"{PATH}/items", {"items": [{"id": item, "attributes": price}]})
                 added.append((user, item))
                 if len(added) > 100:
                     http.call("{}/users/{}/links/{}".format(PATH, *added.pop(0)), method="DELETE")

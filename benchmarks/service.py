@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks import data
 from harness.postgres import Postgres
-from harness.server import HEATLINK, Server
+from harness.server import HEATLINK, Server, eventually
 from heatlink import Client
 
 ON_ONE_CORE = ["taskset", "-c", "0"]
@@ -51,6 +51,15 @@ def filled(name):
     with database("sqlite") as url:
         shutil.copy(original, url.removeprefix("sqlite:///"))
         yield url
+
+
+def tune(server):
+    """Let the dataset choose its defaults, as it does with no options. Returns them."""
+    client = Client(server.url, timeout=600)
+    client.configure(auto_tune=True)
+    eventually(lambda: client.info().tuning, 900, 0.5)
+    client.configure(auto_tune=False)
+    return client.info().defaults.model_dump(exclude_none=True)
 
 
 def keep(url, path):

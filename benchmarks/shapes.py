@@ -1,7 +1,8 @@
 """Every route, job, client call and command, on a tiny dataset and on awkward shapes.
 
 Meanwhile another process asks for a list from a second, tiny dataset 200 times a second. Its
-slowest answer during each call shows whether that call delays others.
+slowest answer during each call shows whether that call delays others. A case such as
+`tiny/postgres` runs on Postgres.
 """
 
 import multiprocessing
@@ -54,10 +55,11 @@ CASES = {
 
 def run(case):
     print(f"\n## {case}")
-    users, items = CASES[case]()
+    shape, _, kind = case.partition("/")
+    users, items = CASES[shape]()
     some = np.random.default_rng(1).choice(users, REPEATS).tolist()
     with (
-        service.database("sqlite") as url,
+        service.database(kind or "sqlite") as url,
         Server(url, workers=1) as server,
         tempfile.TemporaryDirectory() as folder,
     ):
@@ -67,7 +69,10 @@ def run(case):
         with watched(server, client) as measure:
             measure("import", lambda: client.import_file(file))
             rare = [{"id": id_, "categories": ["rare"]} for id_ in range(0, items.max(), 1000)]
-            client.update_items(rare)
+            client.update_items([item | described(item["id"]) for item in rare])
+            client.configure(kinds={"view": {"weight": 0.2, "relist": True}})
+            variants = {"niche": {"share": 0.5, "options": {"lambda": 0.8}}}
+            client.save_placement("home", {"where": "price!=3"}, variants)
             time.sleep(3)  # for the cached rows
             for label, call in short_calls(service.Connection(server), client).items():
                 measure(label, lambda call=call: list(map(call, some)), REPEATS)
@@ -80,10 +85,15 @@ def run(case):
                 measure(label, call)
 
 
+def described(item):
+    number = item // 1000
+    return {"title": f"Book {number % 7}", "attributes": {"price": number % 9, "brand": number % 5}}
+
+
 @contextmanager
 def tuned_default(client):
     before = client.info().defaults
-    best = client.tune(algorithm="diffusion", users=200, time_limit=5, seed=0, adopt=True).best
+    best = client.tune(algorithm="auto", users=200, time_limit=5, seed=0, adopt=True).best
     print("tuned to", best.model_dump(exclude_none=True))
     yield
     client.configure(before)
@@ -109,6 +119,15 @@ def short_calls(http, client):
         "stranger": lambda user: listing("")(-user - 1),
         "basket": lambda _: http.call(f"{PATH}/recommendations", {"items": [1, 2, 3]}),
         "similar": get(PATH + "/items/0/similar"),
+        "ordered": listing("algorithm=ordered"),
+        "where, boost and max_per": listing("where=price!=3&boost=brand=1:2&max_per=brand:2"),
+        "pin and explore": listing("pin=1&explore=2"),
+        "placement": listing("placement=home"),
+        "placement's figures": get(PATH + "/placements/home/stats?by_day=true"),
+        "together": get(PATH + "/items/0/together"),
+        "again": get(PATH + "/users/{}/again"),
+        "audience": get(PATH + "/items/0/audience"),
+        "an item's links": get(PATH + "/items/0/links"),
         "popular": get(PATH + "/popular"),
         "popular by degree": get(PATH + "/popular?recent=false"),
         "links": get(PATH + "/users/{}/links"),
@@ -128,6 +147,9 @@ def short_calls(http, client):
             listing("category=rare")(user),
         ),
         "delete": lambda user: http.call(f"{PATH}/users/{user}/links/7", method="DELETE"),
+        "add a view": lambda user: client.add_links([(user, 5)], kind="view"),
+        "add a block": lambda user: client.add_links([(user, 6)], kind="block"),
+        "list, with kinds": listing(""),
         "client.recommend": client.recommend,
         "client.add_links": lambda user: client.add_links([(f"guest-{user}", 1)]),
         "client.merge": lambda user: client.merge(f"guest-{user}", user),
@@ -182,6 +204,10 @@ def long_calls(client, users):
         "evaluate 1,000 users": lambda: client.evaluate(users=1000),
         "tune on 1,000 users": lambda: client.tune(users=1000, time_limit=10),
         "export lists": client.export_recommendations,
+        "export similar items": lambda: client.export_recommendations(subject="items"),
+        "sync, as a dry run": lambda: client.import_file(
+            b"id,title\n1,One\n", table="items", missing="hide", dry_run=True
+        ),
         "factorize for 2 s": lambda: client.factorize(rank=5, time_limit=2),
         "submit, cancel, delete": lambda: client.delete_job(
             client.cancel(client.submit("factorization", [[1]], rank=1).id).id
@@ -199,8 +225,9 @@ def watched(server, client):
     light = client.dataset("light")
     light.create()
     light.add_links([(1, 1), (2, 1), (2, 2)])
-    slowest = multiprocessing.Value("d")
-    watcher = multiprocessing.Process(target=watch, args=(server, slowest), daemon=True)
+    context = multiprocessing.get_context("fork")
+    slowest = context.Value("d")
+    watcher = context.Process(target=watch, args=(server, slowest), daemon=True)
 
     def measure(label, call, repeats=1):
         slowest.value, began = 0, time.perf_counter()

@@ -86,7 +86,7 @@ class Server(Process):
 
     def start(self):
         super().start()
-        eventually(self.is_ready, 300, 0.05)
+        eventually(self.is_ready, 900, 0.05)
         return self
 
     def is_ready(self):

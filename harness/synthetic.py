@@ -33,3 +33,12 @@ def generate(users, items, links, seed=0, item_skew=1.5):
         pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])]
     pairs = np.delete(pairs, rng.choice(len(pairs), len(pairs) - links, replace=False))
     return (pairs >> 32).astype(np.uint32), pairs.astype(np.uint32)
+
+
+def times_of(users, items, seed=0):
+    """Unix times within a year. Each user goes through their items roughly in one common order,
+    from a point of their own, so what comes next can be told from what came last."""
+    rng = np.random.default_rng(seed)
+    place = np.random.default_rng(0).random(int(items.max()) + 1)[items]
+    place += rng.random(int(users.max()) + 1)[users] + rng.normal(0, 0.05, len(users))
+    return 1_700_000_000 + (place % 1 * 365 * 86_400).astype(np.int64)

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import joblib
 import numba
+from numba.core.types.misc import unliteral
 from numpy.typing import NDArray
 
 from heatlink.kernel_cache import KernelCache
@@ -15,7 +16,14 @@ Array = NDArray[Any]
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile to machine code that is cached on disk and runs without the GIL."""
-    return _cached(function, nogil=True, forceinline=False, _nrt=True)  # or a caller's would apply
+    compiled = _compiled(function, nogil=True, no_cpython_wrapper=False)
+    compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
+
+
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
+    """A kernel for other kernels only. Code to unpack Python's arguments is slow to compile."""
+    return cast(Function, _compiled(function))
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
@@ -24,14 +32,17 @@ def inlined[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def uncounted[Function: Callable[..., Any]](function: Function) -> Function:
-    """An inlined helper that allocates nothing, and so needs no reference counts in its loops."""
-    return _cached(function, forceinline=True, _nrt=False)
+    """An inner kernel that allocates nothing, and so needs no reference counts in its loops."""
+    return cast(Function, _compiled(function, forceinline=True, _nrt=False))
 
 
-def _cached[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
-    compiled = numba.njit(error_model="numpy", **options)(function)
-    compiled._cache = KernelCache(function)
-    return cast(Function, compiled)
+def _compiled(function: Callable[..., Any], **options: bool) -> Any:
+    usual = {"forceinline": False, "_nrt": True, "no_cpython_wrapper": True}  # not the caller's
+    compiled = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **usual | options)(function)
+    # Numba would compile the function anew for each constant that it is called with.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda types, named: template(tuple(map(unliteral, types)), named)
+    return compiled
 
 
 def with_fixed_types[Function: Callable[..., Any]](function: Function) -> Function:

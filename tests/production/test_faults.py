@@ -41,8 +41,11 @@ def test_kill_9_under_mixed_load_loses_nothing_and_lists_equal_a_fresh_rebuild(u
         workers = [
             stack.enter_context(Process(url, "worker", worker_timeout_seconds=3)) for _ in range(2)
         ]
-        apis[0].api("shop")
-        done, states, accepted = threading.Event(), {}, {}
+        shop = apis[0].api("shop")
+        shop.configure(kinds={"view": {"weight": 0.2, "relist": True}})
+        shop.update_items([{"id": "first", "attributes": {"price": 1}}])
+        shop.save_placement("home", {"where": "price!=0", "boost": "price>5:2"})
+        done, states, prices, accepted = threading.Event(), {}, {}, {}
 
         def load(number):
             """Each thread owns its links, so the last acknowledged state of each is known."""
@@ -66,10 +69,18 @@ def test_kill_9_under_mixed_load_loses_nothing_and_lists_equal_a_fresh_rebuild(u
                             ).id
                         ] = imported
                     states.pop(link, None)  # unknown until acknowledged
-                    is_added = rng.random() < 0.7
-                    (client.add_links if is_added else client.delete_links)([link])
+                    via = client.recommend(link[0], placement="home").list_id
+                    if is_added := rng.random() < 0.7:
+                        event = {"user": link[0], "item": link[1], "via": via}
+                        event["kind"] = rng.choice([None, "view", "view", "block"])
+                        client.add_links([event | {"weight": rng.randint(1, 5)}])
+                    else:
+                        client.delete_links([link])
                     states[link] = is_added
-                    client.recommend(link[0])
+                    prices.pop(link[1], None)
+                    price = rng.randrange(9)
+                    client.update_items([{"id": link[1], "attributes": {"price": price}}])
+                    prices[link[1]] = price
 
         with ThreadPoolExecutor() as pool:
             loads = [pool.submit(load, number) for number in range(3)]
@@ -90,10 +101,12 @@ def test_kill_9_under_mixed_load_loses_nothing_and_lists_equal_a_fresh_rebuild(u
         states |= {link: True for link in accepted.values() if link}
         stored = {(link.user, link.item) for user in USERS for link in shop.links(user)}
         assert {link: link in stored for link in states} == states
+        assert {item: shop.item(item).attributes["price"] for item in prices} == prices
         version = shop.add_links([]).version
+        options = {"limit": 50, "min_version": version, "where": "price!=0", "boost": "price>5:2"}
         fresh = stack.enter_context(Server(url, cache_mb=0))
         lists = [
-            Client(api.url, dataset="shop").recommend_many(USERS, limit=50, min_version=version)
+            Client(api.url, dataset="shop").recommend_many(USERS, **options)
             for api in (*apis, fresh)
         ]
         assert lists[0] == lists[1] == lists[2]

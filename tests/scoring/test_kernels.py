@@ -1,6 +1,7 @@
 import itertools
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -103,7 +104,7 @@ def test_heat_that_is_too_uncertain_to_round_is_summed_again(view):
     sources, formula = view.graph.users.of(9), Formula(source_exponent=1.0)
     [item], [score] = best(view, sources, formula, count=1)
     queries, task = query_of(view, sources, [formula], 1)
-    query = query_at(view.inputs()[0], queries, 0, task)
+    query = numba.njit(query_at.py_func)(view.inputs()[0], queries, 0, task)
     assert selection.settled(query, np.uint32(item), 1.01 * score, 1e9 * score, 0) == score
 
 

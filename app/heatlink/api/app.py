@@ -30,7 +30,7 @@ from heatlink.api.routes import (
     submissions,
 )
 from heatlink.datasets.service import Service
-from heatlink.lists.warmup import compile_kernels
+from heatlink.lists.warmup import compile_first_kernels, compile_kernels
 from heatlink.logs import configure_logging
 from heatlink.settings import Settings
 from heatlink.threads import end_with_parent
@@ -73,8 +73,8 @@ def create_app() -> ASGIApp:
 def create_api(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        compile_kernels()
-        service = Service(settings)
+        compile_first_kernels()
+        service = Service(settings, prepare=compile_kernels)
         _drain_on_signals(service)
         end_with_parent()
         measuring = asyncio.create_task(_keep_measuring(service))

@@ -14,7 +14,7 @@ from heatlink.errors import Invalid
 from heatlink.hosts import is_loopback
 from heatlink.jobs import scratch
 from heatlink.jobs.supervisor import supervising
-from heatlink.lists.warmup import compile_kernels
+from heatlink.lists.warmup import compile_first_kernels
 from heatlink.logs import configure_logging
 from heatlink.settings import CONNECTIONS_PER_PROCESS, Settings
 from heatlink.store.database import Database
@@ -49,11 +49,11 @@ def serve(host: str, port: int, processes: int, workers: int, with_demo: bool) -
         if with_demo:
             demo.create_demo(db)
     with contextlib.ExitStack() as stack:
-        _say("Loading kernels. The first start compiles them, which takes about half a minute.")
+        _say("Loading kernels. The first start compiles them, which takes about 20 seconds.")
         # Uvicorn raises the signal again once it has drained; exiting so stops the workers too.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         stack.enter_context(supervising(settings, workers))
-        compile_kernels()
+        compile_first_kernels()
         _say(_welcome(settings, host, port, with_demo))
         if processes > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(

@@ -4,6 +4,7 @@ import contextlib
 import gc
 import threading
 import time
+from collections.abc import Callable
 
 from heatlink import times
 from heatlink.datasets.live import LiveDataset
@@ -32,7 +33,9 @@ class Registry:
         self._stopping, self._changed = threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
 
-    def start(self) -> None:
+    def start(self, prepare: Callable[[], None] = lambda: None) -> None:
+        """`prepare` runs in the background, before any rows are cached."""
+        self._prepare = prepare
         self.db.dialect.mark_served()
         with contextlib.suppress(Unavailable):  # a read-only database can still be served
             datasets.create(self.db, "default", NEW_SETTINGS, only_ever_once=True)
@@ -51,7 +54,7 @@ class Registry:
 
     def why_not_ready(self) -> str | None:
         if not self._started:
-            return "Datasets are still loading."
+            return "Kernels and datasets are still loading."
         if time.monotonic() - self.synced_at > BLIND_AFTER_SECONDS:
             return "The database cannot be read, so lists may be out of date."
         return None
@@ -112,6 +115,7 @@ class Registry:
             self._changed.wait(UPKEEP_SECONDS)
 
     def _warm_up(self) -> None:
+        self._prepare()
         with self.db.snapshot() as conn:
             rows = sorted(datasets.living(conn), key=lambda row: -row.changed_at)
         for row in rows[:PRELOADED]:

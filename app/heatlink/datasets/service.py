@@ -50,12 +50,12 @@ class Lane:
 
 
 class Service:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, prepare: Callable[[], None]) -> None:
         self.settings = settings
         self.db = Database.of(settings, reserved=1)  # one listens for changes
         self.db.migrate()
         self.registry = Registry(self.db, settings)
-        self.registry.start()
+        self.registry.start(prepare)
         self.writer = Writer(self.db)
         self.computing = Lane("compute", max(cores(), 2))
         self.computing_for_tokens = Lane("token", max(cores() // 2, 1))

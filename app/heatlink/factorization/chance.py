@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from heatlink.arrays import Array, inlined, kernel
+from heatlink.arrays import Array, inlined, inner
 from heatlink.factorization.words import ONE, lowest, popcount, size_of
 
 
@@ -19,17 +19,17 @@ def draw(rng: Array) -> Any:
     return np.int64(rng[0] >> np.uint64(33))
 
 
-@kernel
+@inner
 def below(rng: Array, bound: int) -> int:
     return int(draw(rng) * bound >> 31)
 
 
-@kernel
+@inner
 def uniform(rng: Array) -> float:
     return float(draw(rng) / 2**31)
 
 
-@kernel
+@inner
 def any_member(bits: Array, rng: Array) -> int:
     """A random set bit's place, or -1."""
     skip = below(rng, size_of(bits))

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel
+from heatlink.arrays import Array, inner, kernel
 from heatlink.factorization.bits import Factors
 from heatlink.factorization.words import ONE, has, is_within, members_of, popcount, size_of
 
 
-@kernel
+@inner
 def _common(lines: Array, chosen: Array, out: Array) -> None:
     """What the chosen lines, of which there is at least one, all have."""
     for place in range(len(out)):
@@ -23,7 +23,7 @@ def _common(lines: Array, chosen: Array, out: Array) -> None:
             out[place] &= lines[line, place]
 
 
-@kernel
+@inner
 def _take(allowed: Array, across: Array, wanted: Array, rows: Array, columns: Array) -> None:
     """Grow `columns` into a maximal rectangle, and clear it from `wanted`."""
     room = np.empty(max(len(allowed), len(across)), np.int64)
@@ -97,7 +97,7 @@ def drop_implied(allowed: Array, across: Array, wanted: Array, stop: Array) -> N
                         wanted[other, place] &= ~wanted[row, place]
 
 
-@kernel
+@inner
 def _is_forced(allowed: Array, wanted: Array, row: Any, others: Array, span: Array) -> bool:
     """Whether one rectangle holds every wanted one that could share a rectangle with a cell.
 

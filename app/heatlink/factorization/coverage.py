@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel, uncounted
+from heatlink.arrays import Array, inner, kernel, uncounted
 from heatlink.factorization.bits import Factors, Lines, Prices
 from heatlink.factorization.words import ONE, lowest, popcount
 
@@ -25,7 +25,7 @@ class Workspace(NamedTuple):
     held: Array
 
 
-@kernel
+@inner
 def workspace(columns: Array) -> Workspace:
     rank, width = columns.shape
     places, values = np.empty((rank, width + 1), np.uint32), np.empty((rank, width + 1), np.uint64)

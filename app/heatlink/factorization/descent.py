@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel, uncounted
+from heatlink.arrays import Array, inner, uncounted
 from heatlink.factorization import coverage
 from heatlink.factorization.bits import BitMatrix, Factors, Prices
 from heatlink.factorization.chance import below, draw
@@ -38,7 +38,7 @@ class Sweep(NamedTuple):
     """Marks the factors that change."""
 
 
-@kernel
+@inner
 def _lines_to_visit(matrix: BitMatrix, factors: Factors, active: Array, sparse: bool) -> Array:
     """Those that an active factor holds, or that have a one where it lies."""
     size, visit = len(matrix.rows.ones), np.zeros(factors.rows.shape[1], np.uint64)
@@ -59,7 +59,7 @@ def _lines_to_visit(matrix: BitMatrix, factors: Factors, active: Array, sparse: 
     return visit
 
 
-@kernel
+@inner
 def _sweep(climb: Climb, factors: Factors, sweep: Sweep) -> int:
     """Reconsider which rows each factor holds, and count the work."""
     matrix, rng, moved = climb.matrix, climb.rng, sweep.moved
@@ -129,14 +129,14 @@ def _visit(
     return int(work)
 
 
-@kernel
+@inner
 def turned(climb: Climb, factors: Factors) -> tuple[Climb, Factors]:
     matrix = BitMatrix(climb.matrix.columns, climb.matrix.rows)
     limits, sides = Limits(climb.limits.columns, climb.limits.rows), Factors(factors[1], factors[0])
     return Climb(matrix, climb.prices, climb.rng, climb.stop, limits), sides
 
 
-@kernel
+@inner
 def descend(climb: Climb, factors: Factors, moved: Array, shaken: Factors, bar: float) -> int:
     """Alternate between rows and columns until no flip gains, or until the gains have dwindled
     too far below `bar` to reach it. Clears `shaken`, and leaves in `moved` what is unsettled."""
@@ -158,7 +158,7 @@ def descend(climb: Climb, factors: Factors, moved: Array, shaken: Factors, bar: 
     return work
 
 
-@kernel
+@inner
 def anneal(climb: Climb, factors: Factors, moved: Array, heat: float) -> int:
     """Cool the `moved` factors from `heat`, in rewards, to near zero."""
     work, ignored = 0, moved.copy()
@@ -171,7 +171,7 @@ def anneal(climb: Climb, factors: Factors, moved: Array, heat: float) -> int:
     return work
 
 
-@kernel
+@inner
 def untouched(factors: Factors) -> tuple[Array, Factors]:
     """The `moved` and `shaken` of `descend`, with nothing marked."""
     shaken = Factors(np.zeros_like(factors.rows[:1]), np.zeros_like(factors.columns[:1]))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel, uncounted
+from heatlink.arrays import Array, inner, kernel, uncounted
 from heatlink.factorization.bits import BitMatrix, Factors, Prices, pack, unpack
 
 MAX_RANK, MAX_COLUMNS, MAX_WORDS = 12, 255, 30_000
@@ -91,7 +91,7 @@ def _gain(signs: Array, direction: Any, inside: Array, outside: Array) -> int:
     return int(gain)
 
 
-@kernel
+@inner
 def _apply(
     signs: Array,
     direction: int,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel
+from heatlink.arrays import Array, inner, kernel
 from heatlink.factorization import coverage
 from heatlink.factorization.bits import Factors, Lines, Prices
 from heatlink.factorization.words import ONE, has, members_of, size_of
@@ -43,7 +43,7 @@ def has_caps(limits: Limits) -> bool:
     return min(rows[0], rows[1], columns[0], columns[1]) < NO_LIMIT
 
 
-@kernel
+@inner
 def prune(lines: Lines, prices: Prices, factors: Factors, side: Side) -> int:
     """Bring the rows of `factors` within the limits of `side`, and count the work."""
     own, w, work = factors.rows, coverage.workspace(factors.columns), 0
@@ -70,13 +70,13 @@ def prune(lines: Lines, prices: Prices, factors: Factors, side: Side) -> int:
     return work
 
 
-@kernel
+@inner
 def _worth(w: coverage.Workspace, lines: Lines, prices: Prices, line: int, factor: Any) -> int:
     hits, misses = coverage.tally(w, lines.ones, line, factor, True)
     return prices.reward * hits - prices.penalty * misses
 
 
-@kernel
+@inner
 def _covered(w: coverage.Workspace, lines: Lines, own: Array, line: int, few: int) -> int:
     """List the factors that hold a line. If they are more than `few`, note what they cover."""
     count = 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel
+from heatlink.arrays import Array, inner, kernel
 from heatlink.factorization.bits import BitMatrix, Factors
 from heatlink.factorization.chance import any_member, below, uniform
 from heatlink.factorization.coverage import fitness, survey
@@ -15,7 +15,7 @@ CROSS, RESEED, GROW, ANNEAL, TWEAK, SPLIT = range(6)
 ANNEALED = 24  # factors at a time
 
 
-@kernel
+@inner
 def _drop(factors: Factors, factor: int, last: int, shaken: Factors) -> None:
     """Remove a factor, and put the one at `last` in its place."""
     for side in range(2):
@@ -25,7 +25,7 @@ def _drop(factors: Factors, factor: int, last: int, shaken: Factors) -> None:
             factors[side][last, place] = 0
 
 
-@kernel
+@inner
 def _uncovered(ones: Array, factors: Factors, line: int, out: Array) -> None:
     copy_bits(ones[line], out)
     for factor in range(len(factors.rows)):
@@ -34,7 +34,7 @@ def _uncovered(ones: Array, factors: Factors, line: int, out: Array) -> None:
                 out[place] &= ~factors.columns[factor, place]
 
 
-@kernel
+@inner
 def _sprout(matrix: BitMatrix, factors: Factors, factor: int, sparse: bool, rng: Array) -> None:
     """Start an empty factor from a row's uncovered ones, or those it shares with another row."""
     ones, seed = matrix.rows.ones, factors.columns[factor]
@@ -61,7 +61,7 @@ def _sprout(matrix: BitMatrix, factors: Factors, factor: int, sparse: bool, rng:
                 copy_bits(other, seed)
 
 
-@kernel
+@inner
 def _tweak(ones: Array, factors: Factors, factor: int, rng: Array) -> None:
     """Take a column out of a factor, or put in one that one of its rows has."""
     row, column = any_member(factors.rows[factor], rng), any_member(factors.columns[factor], rng)
@@ -74,7 +74,7 @@ def _tweak(ones: Array, factors: Factors, factor: int, rng: Array) -> None:
         factors.columns[factor, column >> 6] ^= ONE << np.uint64(column & 63)
 
 
-@kernel
+@inner
 def _split(
     ones: Array, factors: Factors, factor: int, fixed: int, moved: Array, rng: Array
 ) -> None:
@@ -95,7 +95,7 @@ def _split(
     moved[first] = True
 
 
-@kernel
+@inner
 def _overlap(a: Factors, f: int, b: Factors, g: int) -> float:
     """The Jaccard similarity of two factors' cells."""
     shared = mine = theirs = 1.0
@@ -109,7 +109,7 @@ def _overlap(a: Factors, f: int, b: Factors, g: int) -> float:
     return shared / max(mine + theirs - shared, 1.0)
 
 
-@kernel
+@inner
 def _inherit(factors: Factors, factor: int, mate: Factors, rng: Array) -> None:
     """Crossover: fill an empty factor with the least familiar of a few of the mate's."""
     donor, least = 0, 2.0
@@ -123,7 +123,7 @@ def _inherit(factors: Factors, factor: int, mate: Factors, rng: Array) -> None:
     copy_bits(mate.columns[donor], factors.columns[factor])
 
 
-@kernel
+@inner
 def _weakest(climb: Climb, factors: Factors, fixed: int, among: int) -> int:
     worth = np.empty(len(factors.rows), np.int64)
     survey(climb.matrix.rows, climb.prices, factors, worth)
@@ -135,7 +135,7 @@ def _weakest(climb: Climb, factors: Factors, fixed: int, among: int) -> int:
     return weakest
 
 
-@kernel
+@inner
 def _move(climb: Climb, factors: Factors, mate: Factors, move: int, bar: float) -> int:
     """Make one move, then descend. Returns the work."""
     rank, fixed = len(factors.rows) - SPARE, climb.limits.columns.frozen
@@ -176,7 +176,7 @@ def _move(climb: Climb, factors: Factors, mate: Factors, move: int, bar: float) 
     return work
 
 
-@kernel
+@inner
 def _assign(source: Factors, target: Factors) -> None:
     copy_bits(source.rows, target.rows)
     copy_bits(source.columns, target.columns)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel
+from heatlink.arrays import Array, inner, kernel
 from heatlink.factorization.chance import any_member, below, uniform
 from heatlink.factorization.words import ONE, copy_bits, lowest, members_of, popcount, size_of
 
@@ -38,13 +38,13 @@ class Cover(NamedTuple):
     """By row, its factors."""
 
 
-@kernel
+@inner
 def _flip(cover: Cover, factor: Any, row: Any) -> None:
     cover.members[factor, row >> 6] ^= ONE << np.uint64(row & 63)
     cover.held[row, factor >> 6] ^= ONE << np.uint64(factor & 63)
 
 
-@kernel
+@inner
 def _offer(problem: Problem, cover: Cover, factor: int, left: Array, take: bool) -> int:
     """How many of the `left` columns a factor can give. With `take`, they move into its span."""
     span, reach = cover.spans[factor], cover.reaches[factor]
@@ -60,7 +60,7 @@ def _offer(problem: Problem, cover: Cover, factor: int, left: Array, take: bool)
     return gain
 
 
-@kernel
+@inner
 def _pick(
     problem: Problem, cover: Cover, row: int, options: Array, picks: Array, rng: Array
 ) -> int:
@@ -93,7 +93,7 @@ def _pick(
     return best
 
 
-@kernel
+@inner
 def _fit(problem: Problem, cover: Cover, row: Any, touched: Array, rng: Array) -> bool:
     """Cover a row that has no factors. False if there is no free place for a new one."""
     ones, allowed = problem.ones[row], problem.allowed[row]
@@ -124,7 +124,7 @@ def _fit(problem: Problem, cover: Cover, row: Any, touched: Array, rng: Array) -
     return not size_of(left)
 
 
-@kernel
+@inner
 def _loosen(problem: Problem, cover: Cover, factor: Any, rows: Array, changed: Array) -> None:
     """Cut a factor's span to what its rows get from no other, and drop rows that need none."""
     span, reach, need = cover.spans[factor], cover.reaches[factor], cover.spans[factor].copy()
@@ -152,7 +152,7 @@ def _loosen(problem: Problem, cover: Cover, factor: Any, rows: Array, changed: A
         reach *= np.uint64(size_of(span) > 0)
 
 
-@kernel
+@inner
 def _loosen_all(problem: Problem, cover: Cover, touched: Array, changed: Array, rng: Array) -> None:
     rows, factors = np.empty(len(problem.ones), np.int64), np.flatnonzero(touched)
     _shuffle(factors, rng)
@@ -160,14 +160,14 @@ def _loosen_all(problem: Problem, cover: Cover, touched: Array, changed: Array, 
         _loosen(problem, cover, factor, rows, changed)
 
 
-@kernel
+@inner
 def _shuffle(values: Array, rng: Array) -> None:
     for place in range(1, len(values)):
         other = below(rng, place + 1)
         values[place], values[other] = values[other], values[place]
 
 
-@kernel
+@inner
 def _release(cover: Cover, row: Any, touched: Array, factors: Array) -> None:
     for factor in members_of(cover.held[row], factors):
         _flip(cover, factor, row)
@@ -188,7 +188,7 @@ def build(problem: Problem, cover: Cover, start: int, end: int, rng: Array) -> i
     return end
 
 
-@kernel
+@inner
 def _draw_rows(problem: Problem, cover: Cover, taken: Array, rng: Array) -> None:
     """A row, the rows of its rarest factor or of any, and so on for a few neighbours."""
     rows, factors = np.empty(len(taken), np.int64), np.empty(len(cover.spans), np.int64)
@@ -210,7 +210,7 @@ def _draw_rows(problem: Problem, cover: Cover, taken: Array, rng: Array) -> None
                 break
 
 
-@kernel
+@inner
 def _copy_changes(source: Cover, target: Cover, touched: Array, changed: Array) -> None:
     for factor in np.flatnonzero(touched):
         copy_bits(source.spans[factor], target.spans[factor])

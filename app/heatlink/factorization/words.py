@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from heatlink.arrays import Array, inlined, kernel
+from heatlink.arrays import Array, inlined, inner
 
 ONE = np.uint64(1)
 
@@ -30,7 +30,7 @@ def has(bits: Array, place: Any) -> Any:
     return bits[place >> 6] >> np.uint64(place & 63) & ONE
 
 
-@kernel
+@inner
 def size_of(bits: Array) -> int:
     total = 0
     for word in bits:
@@ -38,7 +38,7 @@ def size_of(bits: Array) -> int:
     return total
 
 
-@kernel
+@inner
 def members_of(bits: Array, out: Array) -> Array:
     count = 0
     for place, word in enumerate(bits):
@@ -49,7 +49,7 @@ def members_of(bits: Array, out: Array) -> Array:
     return out[:count]
 
 
-@kernel
+@inner
 def is_within(part: Array, whole: Array) -> bool:
     for place in range(len(part)):  # noqa: SIM110
         if part[place] & ~whole[place]:
@@ -57,7 +57,7 @@ def is_within(part: Array, whole: Array) -> bool:
     return True
 
 
-@kernel
+@inner
 def copy_bits(source: Array, target: Array) -> None:
     flat, into = source.reshape(-1), target.reshape(-1)
     for position in range(len(flat)):

@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 from heatlink.errors import Conflict, Invalid
 from heatlink.formats.exports import tables as exports
 from heatlink.graph.kinds import Kinds
+from heatlink.jobs import stored_factors
 from heatlink.jobs.attempt import unpacked_arrays
-from heatlink.jobs.factor_result import FactorResult
 from heatlink.lists.answers import source_names
 from heatlink.schemas.imports import TableExport
 from heatlink.schemas.jobs import ResultForm
@@ -40,7 +40,7 @@ def write_result(db: Database, job: JobRow, wanted: ResultForm, path: Path) -> s
     form = wanted.format or ("csv" if is_export else "json")
     if job.kind == "factorization":
         with_cells = form in ("xlsx", "npz") or wanted.part in ("summary", "errors", "predictions")
-        FactorResult.load(db, job, result, with_cells or form == "csv").write(
+        stored_factors.load(db, job, result, with_cells or form == "csv").write(
             path, form, wanted.part
         )
     elif wanted.part:

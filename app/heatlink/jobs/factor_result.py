@@ -18,13 +18,9 @@ from heatlink.factorization.bits import Factors, pack, unpack
 from heatlink.factorization.solver import Solver
 from heatlink.formats.exports.factors import FactorFiles
 from heatlink.formats.grids import quoted
-from heatlink.jobs.attempt import Attempt, packed_arrays, unpacked_arrays
-from heatlink.schemas.factorizations import FactorizationOptions, FactorizationResult
-from heatlink.store import blobs, ids, tables
-from heatlink.store.database import Database
-from heatlink.store.jobs import JobRow
+from heatlink.schemas.factorizations import FactorizationResult
 
-_NO_CELLS, _NO_LINES = np.empty((0, 3), np.int32), np.empty((0, 0), np.uint64)
+NO_CELLS, NO_LINES = np.empty((0, 3), np.int32), np.empty((0, 0), np.uint64)
 
 
 @dataclass
@@ -44,32 +40,7 @@ class FactorResult:
         matrix, factors = solver.task.matrix, solver.factors
         facts = solver.summary() | {"stopped_by": stopped_by}
         errors, picture = report.wrong_cells(matrix, factors), _png(report.picture(matrix, factors))
-        return cls(facts, _unpacked(factors, matrix.shape), errors, matrix.rows.unknown, picture)
-
-    def store(self, attempt: Attempt) -> None:
-        attempt.store(blobs.FACTORS, packed_arrays(**self._factors._asdict()))
-        attempt.store(blobs.ERRORS, packed_arrays(cells=self.errors))
-        attempt.store(blobs.UNKNOWN, packed_arrays(rows=self.unknown))
-        attempt.store(blobs.PICTURE, self.picture)
-        attempt.store_result(self.facts)
-
-    @classmethod
-    def load(
-        cls, db: Database, job: JobRow, facts: dict[str, Any], with_cells: bool
-    ) -> FactorResult:
-        def arrays(name: str) -> dict[str, Array]:
-            return unpacked_arrays(data) if (data := blobs.read(db, job.id, name)) else {}
-
-        if "false_positive_weight" not in facts:  # 0.1.0 stored neither this nor the unknown cells
-            given = FactorizationOptions.model_validate(job.options, extra="ignore")
-            weight = None if given.adds_no_ones else given.false_positive_weight or 1
-            facts |= {"false_positive_weight": weight, "max_factors_per_row": None}
-        if job.dataset is not None:
-            facts |= _names(db, job.dataset, facts["row_labels"], facts["column_labels"])
-        members = _unpacked(Factors(**arrays(blobs.FACTORS)), facts["shape"])
-        errors = arrays(blobs.ERRORS)["cells"] if with_cells else _NO_CELLS
-        unknown = arrays(blobs.UNKNOWN).get("rows", _NO_LINES) if with_cells else _NO_LINES
-        return cls(facts, members, errors, unknown, blobs.read(db, job.id, blobs.PICTURE))
+        return cls(facts, unpacked(factors, matrix.shape), errors, matrix.rows.unknown, picture)
 
     @classmethod
     def of_document(cls, data: bytes) -> FactorResult:
@@ -78,10 +49,10 @@ class FactorResult:
         members = [np.zeros((len(facts["factors"]), size), bool) for size in facts["shape"]]
         for number, factor in enumerate(facts.pop("factors")):
             members[0][number, factor["rows"]] = members[1][number, factor["columns"]] = True
-        return cls(facts, members, _NO_CELLS, _NO_LINES, b"")
+        return cls(facts, members, NO_CELLS, NO_LINES, b"")
 
     @property
-    def _factors(self) -> Factors:
+    def factors(self) -> Factors:
         return Factors(*map(pack, self.members))
 
     def write(self, path: Path, form: str, part: str | None) -> None:
@@ -96,13 +67,13 @@ class FactorResult:
             path.write_bytes(self.picture)
 
     def _shares(self) -> report.Shares:
-        return report.shares(self._factors, self.facts["shape"], self.errors, self.unknown)
+        return report.shares(self.factors, self.facts["shape"], self.errors, self.unknown)
 
     def _predictions(self) -> Array | None:
         """None where the unknown cells were not stored."""
         if not self.facts["unknown_cells"]:
-            return _NO_CELLS
-        return report.predictions(self._factors, self.unknown) if len(self.unknown) else None
+            return NO_CELLS
+        return report.predictions(self.factors, self.unknown) if len(self.unknown) else None
 
     def assign(self, rows: Sequence[Sequence[str | int]]) -> list[dict[str, Any]]:
         facts, width = self.facts, self.facts["shape"][1]
@@ -138,21 +109,8 @@ def column_indices(
     return [sorted({*map(index_of, columns)}) for columns in lists]
 
 
-def _unpacked(factors: Factors, shape: Sequence[int]) -> list[Array]:
+def unpacked(factors: Factors, shape: Sequence[int]) -> list[Array]:
     return [unpack(side, size) for side, size in zip(factors, shape, strict=True)]
-
-
-def _names(db: Database, dataset: int, users: list[int], items: list[int]) -> dict[str, Any]:
-    """The stored labels are keys, so an erased user has none."""
-    with db.snapshot() as conn:
-        user_ids = ids.read_ids(conn, tables.users, dataset, range(max(users) + 1))
-        item_ids = ids.read_ids(conn, tables.items, dataset, range(max(items) + 1))
-        details = ids.read_details(conn, dataset, range(max(items) + 1))
-    return {
-        "row_labels": [*map(user_ids.get, users)],
-        "column_labels": [*map(item_ids.get, items)],
-        "column_titles": [details.get(key, ids.NO_DETAILS).title for key in items],
-    }
 
 
 def _png(shades: Array) -> bytes:

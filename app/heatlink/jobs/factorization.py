@@ -5,6 +5,7 @@ import time
 from heatlink.factorization.solver import Solver, compile_kernels
 from heatlink.formats.matrices.layouts import read_matrix
 from heatlink.formats.matrices.matrix import MAX_CELLS
+from heatlink.jobs import stored_factors
 from heatlink.jobs.attempt import Attempt, Stopped
 from heatlink.jobs.factor_result import FactorResult
 from heatlink.jobs.links_matrix import LinksMatrix
@@ -40,7 +41,7 @@ def run(attempt: Attempt) -> None:
         result.facts |= labels_of(found)
     else:
         source.widen(result)
-    result.store(attempt)
+    stored_factors.store(attempt, result)
 
 
 def _search(attempt: Attempt, solver: Solver, checkpoint: bytes) -> str:

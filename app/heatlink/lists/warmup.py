@@ -9,6 +9,7 @@ from heatlink.graph.links import Links, paired
 from heatlink.lists import sources
 from heatlink.lists.answers import answers
 from heatlink.lists.plan import Plan
+from heatlink.lists.weighing import Reading, weighed
 from heatlink.schemas.recommendations import Options
 from heatlink.store.ids import Details
 
@@ -22,8 +23,16 @@ def toy_dataset() -> tuple[State, Links]:
     return built([links[:-1]], len(links) - 1, SIZE, catalogue, NEW_SETTINGS), links
 
 
+def compile_first_kernels() -> None:
+    """Those that a plain list needs before there are cached rows."""
+    state, _ = toy_dataset()
+    plan = Plan.of(state, Options(include_linked=True))
+    list(answers(plan, weighed(state, np.arange(2), Reading(state.kinds.weights, 0, -1, False))))
+
+
 def compile_kernels() -> None:
     """Run each kernel on a toy graph. Later starts load the machine code from Numba's cache."""
+    compile_first_kernels()
     state, links = toy_dataset()
     engine, link, budget = state.engine, links[:1], 1 << 20
     engine.settle(budget)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from heatlink.arrays import Array, kernel, uncounted
+from heatlink.arrays import Array, inner, uncounted
 from heatlink.scoring import ordered, overlap
 from heatlink.scoring.formula import ORDERED, Formula
 from heatlink.scoring.query import Query
@@ -29,7 +29,7 @@ def visit_cost(formula: Formula, degree: float) -> float:
     return formula.window * LINKS_PER_PLACE if formula.kind == ORDERED else 2.0 * degree
 
 
-@kernel
+@inner
 def cost(query: Query) -> float:
     total = 0.0
     for position, source in enumerate(query.sources.items):
@@ -39,7 +39,7 @@ def cost(query: Query) -> float:
     return total
 
 
-@kernel
+@inner
 def conduct(query: Query, budget: int) -> int:
     """As `walk.conduct`."""
     work = cost(query)
@@ -50,7 +50,7 @@ def conduct(query: Query, budget: int) -> int:
     return _walk(query, nothing, work > len(query.items.spans))
 
 
-@kernel
+@inner
 def largest_parts(query: Query, listed: Array, count: int) -> Parts:
     shape = len(listed), count
     parts = Parts(listed, np.zeros(len(listed)), np.zeros(shape), np.zeros(shape, np.uint32))
@@ -69,7 +69,7 @@ def _note(parts: Parts, source: Any, heat: Array) -> None:
             parts.heats[row, least], parts.sources[row, least] = heat[item], source
 
 
-@kernel
+@inner
 def _walk(query: Query, parts: Parts, is_dense: Any) -> int:
     """If `parts` lists any items, each source's heat goes there, and is not left behind."""
     sources, scratch, size = query.sources, query.scratch, len(query.items.spans)

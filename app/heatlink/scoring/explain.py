@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel, with_fixed_types
+from heatlink.arrays import Array, inner, kernel, with_fixed_types
 from heatlink.scoring import bounded, rowcache
 from heatlink.scoring.intrinsics import borrowed
 from heatlink.scoring.pairs import GROUP, walk_pairs
@@ -46,7 +46,7 @@ def _explain(
     return because, shares, True
 
 
-@kernel
+@inner
 def _by_pairs(
     query: Query, cache: rowcache.Reader, listed: Array, found: tuple[Array, Array], budget: int
 ) -> bool:
@@ -74,7 +74,7 @@ def _by_pairs(
     return True
 
 
-@kernel
+@inner
 def _cost(query: Query, is_source_known: Array, listed: Array, each_group: int) -> int:
     """Roughly, in links that a walk would visit in the same time."""
     sources = query.sources.items
@@ -84,7 +84,7 @@ def _cost(query: Query, is_source_known: Array, listed: Array, each_group: int) 
     return int(-(-len(listed) // GROUP) * each_group + tagging + 8 * len(listed) * len(sources))
 
 
-@kernel
+@inner
 def _strongest(parts: Array, total: float, sources: Array, because: Array, shares: Array) -> None:
     for position, part in enumerate(parts):
         if part > 0 and part >= (shares[-1] - 1e-6) * total:

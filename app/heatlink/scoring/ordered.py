@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array, inlined, kernel, uncounted
+from heatlink.arrays import Array, inlined, inner, uncounted
 from heatlink.graph.rows import Rows
 from heatlink.scoring.formula import Formula
 from heatlink.scoring.intrinsics import prefetch
@@ -40,7 +40,7 @@ def _at(values: Array, index: Any) -> Any:
     return values[np.uint64(index)]
 
 
-@kernel
+@inner
 def nearness_table(formula: Formula) -> Array:
     """The factor for an item that lies n places after the source, at index `middle + 2·n`."""
     reach = 2 * formula.window
@@ -52,7 +52,7 @@ def nearness_table(formula: Formula) -> Array:
     return table
 
 
-@kernel
+@inner
 def spread(query: Query, position: int, table: Array, reached: Array, count: Any) -> Any:
     """Add one source's heat, with every source's weight in `scratch.marks`.
 
@@ -74,7 +74,7 @@ def spread(query: Query, position: int, table: Array, reached: Array, count: Any
     return count
 
 
-@kernel
+@inner
 def _locate(users: Rows, visited: Array, seconds: Array) -> Array:
     """For each visited user, the first cell of the moment at their second.
 

@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel
+from heatlink.arrays import Array, inner
 from heatlink.scoring.formula import WELL_KNOWN
 from heatlink.scoring.intrinsics import prefetch
 from heatlink.scoring.query import Query
 from heatlink.scoring.walk import degree_powers, degree_sum, row_of, seconds_of
 
 
-@kernel
+@inner
 def spread(query: Query, position: int, reached: Array, count: Any) -> Any:
     """Add one source's heat. `reached` and `count` are as in `ordered.spread`."""
     users, formula, scratch = query.users, query.formula, query.scratch

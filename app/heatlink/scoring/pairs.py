@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from heatlink.arrays import Array, kernel
+from heatlink.arrays import Array, inner
 from heatlink.scoring.query import Query
 from heatlink.scoring.walk import conductance, order_of, row_of
 
 GROUP = 32  # items share a pass over the sources' users, with one bit of a tag each
 
 
-@kernel
+@inner
 def walk_pairs(
     query: Query, listed: Array, is_known: Array, is_source_known: Array, parts: Array
 ) -> None:
@@ -38,7 +38,7 @@ def walk_pairs(
     _flip_tags(query, listed, is_known)
 
 
-@kernel
+@inner
 def _flip_tags(query: Query, listed: Array, is_known: Array) -> None:
     tags = query.scratch.tags
     for bit, item in enumerate(listed):
@@ -47,7 +47,7 @@ def _flip_tags(query: Query, listed: Array, is_known: Array) -> None:
                 tags[user] ^= 1 << bit
 
 
-@kernel
+@inner
 def canonical_heat(query: Query, item: Any) -> float:
     """An item's heat in plain conduction, the same to the last bit on every replica: each source's
     part is exact, and they are added in order of key."""

@@ -6,7 +6,7 @@ places. Sources that come without times, as a basket's do, are all one moment.
 
 import numpy as np
 
-from heatlink.arrays import Array, inlined, kernel, uncounted
+from heatlink.arrays import Array, inlined, inner, uncounted
 from heatlink.graph.rows import Rows
 from heatlink.scoring.formula import LOOK_BACK, MIN_VISITS, Formula
 from heatlink.scoring.walk import raise_to
@@ -27,7 +27,7 @@ def _doubled_age(start: int, stop: int, size: int) -> int:
     return 2 * size + 1 - start - stop
 
 
-@kernel
+@inner
 def weigh(weights: Array, seconds: Array, recency: float, known: Array) -> None:
     """Multiply each weight by (1 + r)^-recency."""
     size = stop = len(seconds)
@@ -41,7 +41,7 @@ def weigh(weights: Array, seconds: Array, recency: float, known: Array) -> None:
         weights[position] *= scale * doubled[position]
 
 
-@kernel
+@inner
 def visits(items: Rows, sources: Array, seconds: Array, formula: Formula) -> Array:
     """How many users a bounded walk visits from each of the last sources. It skips the others.
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array, inlined, kernel, uncounted
+from heatlink.arrays import Array, inlined, inner, kernel, uncounted
 from heatlink.scoring.formula import DEGREE_PRIOR, RECENT_PRIOR
 from heatlink.scoring.intrinsics import bitcast
 from heatlink.scoring.pairs import canonical_heat
@@ -55,7 +55,7 @@ def factor_of(degree: Any, recent: Any, scaling: Scaling) -> float:
     return float(factor)
 
 
-@kernel
+@inner
 def _write_biases(spans: Array, recent: Array, mask: Array, scaling: Scaling, out: Array) -> None:
     """The log of each item's `factor_of`, or NO_GRADE for one that may not be listed."""
     exponent, trend = np.float32(scaling.item_exponent), np.float32(scaling.trend)
@@ -73,7 +73,7 @@ def boost_of(boosts: Array, item: Any) -> float:
     return float(boosts[item]) if len(boosts) else 1.0
 
 
-@kernel
+@inner
 def _add_boosts(boosts: Array, biases: Array) -> None:
     """Their logs are rounded up, so that a grade is no further below its score than before."""
     for item in range(len(boosts)):
@@ -81,7 +81,7 @@ def _add_boosts(boosts: Array, biases: Array) -> None:
         biases[item] += np.int16(_log2(boosts[item]) + BOOST_ROUNDING if is_boosted else 0)
 
 
-@kernel
+@inner
 def _biases_at(query: Query, scaling: Scaling, nodes: Array) -> Array:
     biases, eligible = np.empty(len(nodes), np.int16), query.eligible
     recent = gather(query.recent, nodes) if scaling.trend != 0 else query.recent
@@ -103,7 +103,7 @@ def patches_seen(key: Array, query: Query, scaling: Scaling) -> int:
     return seen
 
 
-@kernel
+@inner
 def biases_of(query: Query, scaling: Scaling, row: int) -> Array:
     """Every item's bias, from that row of the scratch space as far as it is still there."""
     kept, eligible = query.scratch.biases, query.eligible
@@ -127,7 +127,7 @@ def grade_of(heat: Any, bias: Any) -> Any:
     return grade if (total > np.float32(TINY / 2)) & (bias != NO_GRADE) else np.int16(NO_GRADE)
 
 
-@kernel
+@inner
 def grade_each(heat: Array, biases: Array, grades: Array) -> Array:
     """The leading part of `grades`, filled and padded to whole blocks."""
     for item in range(len(biases)):
@@ -155,7 +155,7 @@ def highest(grades: Array) -> Any:
     return peak
 
 
-@kernel
+@inner
 def first_band(grades: Array, best: Best, scaling: Scaling) -> tuple[Array, int]:
     """Each block's highest grade, and a grade that just enough items reach to fill the list.
 
@@ -173,7 +173,7 @@ def first_band(grades: Array, best: Best, scaling: Scaling) -> tuple[Array, int]
     return peaks, int(leading[0])
 
 
-@kernel
+@inner
 def band_of(grades: Array, peaks: Array, low: int, high: int) -> Any:
     """A heap of `-grade << 32 | position`, for the grades from `low` up to `high`."""
     band = [np.int64(0)] * 0
@@ -214,7 +214,7 @@ def offer(best: Best, item: Any, score: float, scaling: Scaling) -> int:
     return floor_of(best[0][0], scaling)
 
 
-@kernel
+@inner
 def select(query: Query, reached: int, scaling: Scaling, row: int, best: Best) -> None:
     """Fill `best` from the heat that a walk has left. `row` is where to keep the biases."""
     scratch, spans = query.scratch, query.items.spans
@@ -242,7 +242,7 @@ def select(query: Query, reached: int, scaling: Scaling, row: int, best: Best) -
         low, high = floor, low
 
 
-@kernel
+@inner
 def drain(best: Best, items: Array, scores: Array) -> bool:
     """Write the list, best first. Returns whether it falls short of the room for it."""
     while best and best[0][0] == 0:

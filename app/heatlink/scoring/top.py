@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.typed import List
 
-from heatlink.arrays import Array, kernel, with_fixed_types
+from heatlink.arrays import Array, inner, kernel, with_fixed_types
 from heatlink.graph.adjacency import Snapshot
 from heatlink.graph.rows import Rows
 from heatlink.scoring import bounded, recency, rowcache, selection, walk
@@ -37,14 +37,15 @@ class View:
     graph: Snapshot
     recent: Array
     cached: rowcache.Cached = rowcache.NO_CACHE
-    _inputs: dict[tuple[int, int], Any] = field(default_factory=dict, init=False)
+    _inputs: dict[tuple[int, int, bool], Any] = field(default_factory=dict, init=False)
 
-    def inputs(self, formulas: int = 1) -> Any:
+    def inputs(self, formulas: int = 1, with_rows: bool = True) -> Any:
         """This thread's `Inputs`, in a list of Numba's, which passes its arrays as one pointer."""
-        if (held := self._inputs.get(key := (get_ident(), formulas))) is None:
-            scratch, reader = scratch_for(self.graph, formulas), rowcache.reader_for(self.cached)
+        if (held := self._inputs.get(key := (get_ident(), formulas, with_rows))) is None:
+            scratch = scratch_for(self.graph, formulas)
+            reader = rowcache.reader_for(self.cached) if with_rows else None
             inputs = Inputs(self.graph.users, self.graph.items, self.recent, scratch, reader)
-            held = self._inputs[key] = _hold(inputs)
+            held = self._inputs[key] = _HOLD[with_rows](inputs)
         return held
 
 
@@ -105,10 +106,9 @@ class Inputs(NamedTuple):
     items: Rows
     recent: Array
     scratch: Scratch
-    cache: rowcache.Reader
+    cache: rowcache.Reader | None
 
 
-@with_fixed_types
 @kernel
 def _hold(inputs: Inputs) -> Any:
     return List([inputs])
@@ -121,13 +121,15 @@ def top(
 
     For a single query, a `heat` of zeros by item is filled with its heat.
     """
-    lists = _top_each(view.inputs(len(task.formulas.trends)), queries, task, budget, heat)
+    with_rows = view.cached is not rowcache.NO_CACHE
+    inputs = view.inputs(len(task.formulas.trends), with_rows)
+    lists = _TOP_EACH[with_rows](inputs, queries, task, budget, heat)
     if lists is None:
         raise OverBudget
     return Lists(*lists)
 
 
-@kernel
+@inner
 def query_at(inputs: Inputs, queries: Queries, row: int, task: Task) -> Query:
     formula, powers = task.formulas.first, inputs.scratch.powers
     items, seconds = walk.row_of(queries.sources, row), walk.seconds_of(queries.sources, row)
@@ -155,7 +157,6 @@ def query_at(inputs: Inputs, queries: Queries, row: int, task: Task) -> Query:
     )
 
 
-@with_fixed_types
 @kernel
 def _top_each(held: Any, queries: Queries, task: Task, budget: int, heat: Array) -> Any:
     """The fields of `Lists`, or None if the budget is too small."""
@@ -193,7 +194,7 @@ def _top_each(held: Any, queries: Queries, task: Task, budget: int, heat: Array)
     return items, scores, any_short, heated
 
 
-@kernel
+@inner
 def _copy_heat(scratch: Scratch, size: int, reached: int, heat: Array) -> Array:
     heated = scratch.reached_items[: max(reached, 0)]
     if reached == EVERY_ITEM:
@@ -201,3 +202,8 @@ def _copy_heat(scratch: Scratch, size: int, reached: int, heat: Array) -> Array:
     for item in heated:
         heat[item] = scratch.heat[item]
     return heated.copy()
+
+
+# Each is compiled without a reader of rows, which is far sooner done, and with one.
+_HOLD = {with_rows: with_fixed_types(_hold) for with_rows in (False, True)}
+_TOP_EACH = {with_rows: with_fixed_types(_top_each) for with_rows in (False, True)}

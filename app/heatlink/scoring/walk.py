@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from heatlink.arrays import Array, inlined, kernel, uncounted
+from heatlink.arrays import Array, inlined, inner, uncounted
 from heatlink.graph.rows import Rows
 from heatlink.scoring.formula import BY_RECENT, DIFFUSION, ORDERED, OVERLAP, OWN, Formula
 from heatlink.scoring.intrinsics import prefetch
@@ -52,7 +52,7 @@ def conductance(degree: Any) -> Any:
     return np.rint(GRID / degree) / GRID
 
 
-@kernel
+@inner
 def gather(values: Array, nodes: Array) -> Array:
     gathered = np.empty(len(nodes), values.dtype)
     for position, node in enumerate(nodes):
@@ -76,7 +76,7 @@ def _add_at(totals: Array, cells: Array, start: Any, stop: Any, amount: float) -
         totals[cells[cell]] += amount
 
 
-@kernel
+@inner
 def _spread(rows: Rows, nodes: Array, amounts: Array, totals: Array, reached: Array) -> int:
     """Add each node's amount to its neighbours' totals: half a walk.
 
@@ -102,7 +102,7 @@ def _spread(rows: Rows, nodes: Array, amounts: Array, totals: Array, reached: Ar
     return int(np.int64(count)) if len(reached) else EVERY_ITEM
 
 
-@kernel
+@inner
 def order_of(nodes: Array) -> Array:
     """`np.argsort`, which in Numba takes many times longer to compile."""
     heap = [np.int64(node) << 32 | position for position, node in enumerate(nodes)]
@@ -113,7 +113,7 @@ def order_of(nodes: Array) -> Array:
     return order
 
 
-@kernel
+@inner
 def nonzero(totals: Array, size: int, reached: Array, count: int) -> Array:
     """The nodes that `_spread` reached, ascending."""
     if 0 <= count < size // 64:
@@ -125,7 +125,7 @@ def nonzero(totals: Array, size: int, reached: Array, count: int) -> Array:
     return reached[:count]
 
 
-@kernel
+@inner
 def degree_sum(rows: Rows, nodes: Array) -> int:
     total = 0
     for node in nodes:
@@ -146,7 +146,7 @@ def raise_to(numbers: Array, exponent: float, known: Array) -> None:
         numbers[position] = known[number] if number < len(known) else value**exponent
 
 
-@kernel
+@inner
 def degree_powers(rows: Rows, nodes: Array, exponent: float, known: Array) -> Array:
     powers = np.ones(len(nodes))
     if exponent != 0:
@@ -156,7 +156,7 @@ def degree_powers(rows: Rows, nodes: Array, exponent: float, known: Array) -> Ar
     return powers
 
 
-@kernel
+@inner
 def _one_pass(query: Query, sources: Sources, is_dense: bool, budget: int) -> int:
     """Items → users → items. Returns what `_spread` does."""
     users, items, formula, scratch = query.users, query.items, query.formula, query.scratch
@@ -186,7 +186,7 @@ def _one_pass(query: Query, sources: Sources, is_dense: bool, budget: int) -> in
     return _spread(users, warm, passed_on, scratch.heat, scratch.reached_items[:listed])
 
 
-@kernel
+@inner
 def conduct(query: Query, sources: Sources, budget: int) -> int:
     """Spread heat from `sources`, visiting at most `budget` links. Returns what `_spread` does."""
     formula, heat, size = query.formula, query.scratch.heat, len(query.items.spans)
@@ -218,7 +218,7 @@ def conduct(query: Query, sources: Sources, budget: int) -> int:
     return reached
 
 
-@kernel
+@inner
 def _popularity(query: Query, budget: int) -> int:
     """Heat for the `popular` algorithm. Any sources are the only items to consider."""
     among, spans, recent = query.sources.items, query.items.spans, query.recent

@@ -174,7 +174,9 @@ def visible_items(edit: Edit, ids: Iterable[str]) -> set[str]:
 
 
 def all_visible_items(conn: Connection, dataset: int) -> Iterable[str]:
-    return conn.scalars(select(items.c.id).where(items.c.dataset == dataset, ~items.c.hidden))
+    return conn.scalars(
+        select(items.c.id).where(items.c.dataset == dataset, items.c.hidden.is_not(True))
+    )
 
 
 def write_details(conn: Connection, dataset: int, details: Mapping[int, Details]) -> None:

@@ -13,8 +13,7 @@ from heatlink.api.call import Call
 from heatlink.api.files import BINARY, file_response
 from heatlink.api.routing import new_router, open_to
 from heatlink.errors import Invalid, NotFound
-from heatlink.jobs import downloads
-from heatlink.jobs.factor_result import FactorResult
+from heatlink.jobs import downloads, stored_factors
 from heatlink.schemas.evaluations import EvaluationResult, TuningResult
 from heatlink.schemas.factorizations import (
     AssignedRows,
@@ -85,7 +84,7 @@ async def assign_rows(call: Call, id: JobId, body: NewRows) -> Any:
         raise Invalid(f"Only a factorization can assign rows, and this job is of kind {job.kind}.")
 
     def work() -> Any:
-        return FactorResult.load(db, job, downloads.result_of(db, job), False).assign(body.rows)
+        return stored_factors.load(db, job, downloads.result_of(db, job), False).assign(body.rows)
 
     return {"rows": await call.service.downloading.run(work)}
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel, uncounted
+from heatlink.arrays import Array, inner, uncounted
 from heatlink.scoring.intrinsics import bitcast, prefetch
 from heatlink.scoring.query import Scratch, Sources
 from heatlink.scoring.rowcache.layout import CHUNK, SPAN, Reader
@@ -26,7 +26,7 @@ class Summands(NamedTuple):
     units: Array
 
 
-@kernel
+@inner
 def summands_of(levels: Array, exact: Sources, loose: Sources, is_weighted: bool) -> Summands:
     """A counting sort by the binary exponent of level × weight."""
     count, kept_bits = len(exact.items) + len(loose.items), WEIGHT_BITS if is_weighted else 0
@@ -73,7 +73,7 @@ def _add_bytes(
             high[j] = np.uint16(high[j] + upper)
 
 
-@kernel
+@inner
 def _sum_rows(cells: Array, rows: Summands, start: int, stop: int) -> Array:
     """The sums for the columns from `start` to `stop`: the even ones, then the odd ones."""
     words, size = cells.view(np.uint16), (stop - start) // 2
@@ -94,7 +94,7 @@ def _sum_rows(cells: Array, rows: Summands, start: int, stop: int) -> Array:
     return sums
 
 
-@kernel
+@inner
 def bound_slots(reader: Reader, rows: Summands, start: int, stop: int) -> Array:
     """An upper bound on the heat of each slot from `start` to `stop`."""
     sums = _sum_rows(reader.cached.cells, rows, start, stop)
@@ -107,7 +107,7 @@ def bound_slots(reader: Reader, rows: Summands, start: int, stop: int) -> Array:
     return bounds
 
 
-@kernel
+@inner
 def bound_chunks(reader: Reader, rows: Summands, first: int, last: int) -> Array:
     """An upper bound on the heat of any slot in each chunk from `first` to `last`."""
     cached, each = reader.cached, CHUNK // SPAN

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from heatlink.arrays import Array, inlined, kernel
+from heatlink.arrays import Array, inlined, inner
 from heatlink.scoring import walk
 from heatlink.scoring.query import Query, Sources
 from heatlink.scoring.rowcache.layout import Cached, Reader
 
 
-@kernel
+@inner
 def split(cached: Cached, sources: Sources) -> tuple[Sources, Sources, Sources]:
     """The sources with exact rows, and those with only bounds, both as slots; then the rest."""
     (items, given), slots, levels = sources, cached.slots, cached.levels
@@ -40,9 +40,11 @@ def correction_at(cached: Cached, index: int) -> tuple[Array, float, int]:
     return slots, amount if index % 2 else -amount, cached.first_unfolded[index // 2]
 
 
-@kernel
-def conduct(reader: Reader, query: Query, budget: int) -> int:
+@inner
+def conduct(reader: Reader | None, query: Query, budget: int) -> int:
     """`walk.conduct`, which adds up rows in place of walking if they are all exact and current."""
+    if reader is None:
+        return walk.conduct(query, query.sources, budget)
     cached, heat, size = reader.cached, query.scratch.heat, len(query.items.spans)
     exact, loose, walked = split(cached, query.sources)
     is_usable = walk.is_plain(query.formula) and not len(cached.first_unfolded)
@@ -60,7 +62,7 @@ def conduct(reader: Reader, query: Query, budget: int) -> int:
     return walk.EVERY_ITEM
 
 
-@kernel
+@inner
 def knows_pairs_of(reader: Reader, query: Query, items: Array) -> Array:
     """For each item, whether `read_pairs` has all of its pairs."""
     cached, is_known = reader.cached, np.zeros(len(items), np.bool_)
@@ -70,13 +72,13 @@ def knows_pairs_of(reader: Reader, query: Query, items: Array) -> Array:
     return is_known
 
 
-@kernel
+@inner
 def pairs_cost(reader: Reader) -> int:
     """What a call of `read_pairs` costs beyond its cells, in links visited."""
     return 2 * len(reader.cached.correction_slots)
 
 
-@kernel
+@inner
 def read_pairs(reader: Reader, query: Query, listed: Array) -> tuple[Array, Array]:
     """`knows_pairs_of` the listed items, and C's cells, listed × sources, where a side is known."""
     cached, marks, exact = reader.cached, reader.marks, reader.cached.exact

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array, inlined, kernel, uncounted
+from heatlink.arrays import Array, inlined, inner, kernel, uncounted
 from heatlink.graph.rows import Rows
 from heatlink.scoring import walk
 from heatlink.scoring.query import UNLIMITED, Query, Sources
@@ -54,7 +54,7 @@ def walk_costs(users: Rows, items: Rows) -> Array:
     return costs
 
 
-@kernel
+@inner
 def _bound_row(cached: Cached, slot: int, row: Array) -> float:
     """Write a row's cells, and return their level."""
     scaled, scales = np.empty(len(row), np.float32), cached.scales
@@ -113,7 +113,7 @@ def rescale(items: Rows, cached: Cached, changed: Array) -> None:
             cached.chunk_scales[chunk] = max(cached.chunk_scales[chunk], scales[column])
 
 
-@kernel
+@inner
 def _merged(before: Array, after: Array, width: int) -> tuple[Array, Array]:
     """The slots of both, ascending, and each one's sides."""
     sides = np.zeros(width, np.uint8)

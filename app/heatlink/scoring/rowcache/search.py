@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array, kernel, uncounted
+from heatlink.arrays import Array, inner, uncounted
 from heatlink.scoring import selection, walk
 from heatlink.scoring.query import Query, Scratch, Sources
 from heatlink.scoring.rowcache import bounds
@@ -35,9 +35,11 @@ class Rowed(NamedTuple):
     """One number: how many of the loose ones' users have their warmth in the scratch space."""
 
 
-@kernel
-def top(reader: Reader, query: Query, best: Best, budget: int) -> int:
+@inner
+def top(reader: Reader | None, query: Query, best: Best, budget: int) -> int:
     """Fill `best`, and return FOUND; or else CHEAPER_WALKED or OVER_BUDGET, with nothing done."""
+    if reader is None:
+        return CHEAPER_WALKED
     cached, scratch, size = reader.cached, query.scratch, len(query.items.spans)
     if not walk.is_plain(query.formula):
         return CHEAPER_WALKED
@@ -91,7 +93,7 @@ def _correct(reader: Reader, rowed: Rowed, heat: Array) -> None:
             marks[slot] = 0
 
 
-@kernel
+@inner
 def _search_chunks(reader: Reader, query: Query, rowed: Rowed, best: Best) -> None:
     scaling = Scaling(query.formula.item_exponent, query.formula.trend)
     _order_biases(reader, query, scaling)
@@ -113,7 +115,7 @@ def _search_chunks(reader: Reader, query: Query, rowed: Rowed, best: Best) -> No
                 break
 
 
-@kernel
+@inner
 def _order_biases(reader: Reader, query: Query, scaling: Scaling) -> None:
     """Bring the biases by slot up to date, and with them each chunk's highest."""
     by_item, by_slot = selection.biases_of(query, scaling, 0), reader.biases
@@ -133,7 +135,7 @@ def _order_biases(reader: Reader, query: Query, scaling: Scaling) -> None:
             reader.chunk_biases[chunk] = selection.highest(by_slot[chunk * CHUNK :][:CHUNK])
 
 
-@kernel
+@inner
 def _score_run(
     reader: Reader, query: Query, rowed: Rowed, start: int, upper: Array, best: Best
 ) -> None:
