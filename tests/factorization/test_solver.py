@@ -26,6 +26,7 @@ def noise(shape, density=0.4, seed=0):
     return np.random.default_rng(seed).random(shape) < density
 
 
+FEW = {"population": 3}
 MODES = [
     {"rank": 3},
     {"rank": 20, "init": "random"},
@@ -53,7 +54,7 @@ MODES = [
 def test_the_reported_error_equals_a_recount_from_the_factors(shape, density, hidden, mode):
     unknown = noise(shape, hidden, 1)
     ones = noise(shape, density) & ~unknown
-    summary, w, h, solver = solve(ones, unknown, generations=1, **mode)
+    summary, w, h, solver = solve(ones, unknown, generations=1, **FEW | mode)
     wrong = (w @ h != ones) & ~unknown
     assert (summary["false_positives"], summary["false_negatives"]) == (
         (wrong & ~ones).sum(),
@@ -82,7 +83,7 @@ def test_the_reported_error_equals_a_recount_from_the_factors(shape, density, hi
 @pytest.mark.parametrize("mode", MODES, ids=str)
 def test_a_seed_gives_one_result_on_any_number_of_cores_and_across_a_checkpoint(mode):
     ones, checkpoints = matrices.planted((40, 30), 4, 0.1, density=0.3)[0], []
-    solver = Solver(BitMatrix.of_cells(ones), Options(seed=5, generations=12, **mode))
+    solver = Solver(BitMatrix.of_cells(ones), Options(seed=5, generations=12, **FEW | mode))
     solver.run(threads=1, each=lambda: checkpoints.append(solver.checkpoint()))
     assert len(checkpoints) == 13
     for threads, checkpoint in ((3, b""), (2, checkpoints[2]), (2, checkpoints[10])):

@@ -189,8 +189,7 @@ def test_new_links_barely_move_the_tuned_lists_of_others(sqlite_url, data, path)
 
     with Server(sqlite_url, workers=1) as server, server.api() as api:
         api.import_file(data / "links" / path)
-        api.configure(auto_tune=True)
-        eventually(lambda: api.info().tuning, 200, 0.2)
+        api.tune(algorithm="auto", limit=20, predictions=2000, time_limit=6, seed=0, adopt=True)
         users, items = ([found.id for found in call(limit=300)] for call in (api.users, api.items))
         before = api.recommend_many(users).results
         assert api.info().defaults.trend > 0

@@ -78,21 +78,24 @@ def spread(query: Query, position: int, table: Array, reached: Array, count: Any
 def _locate(users: Rows, visited: Array, seconds: Array) -> Array:
     """For each visited user, the first cell of the moment at their second.
 
-    The binary searches go in step, so that their waits for memory overlap.
+    The binary searches go in step, so that their waits for memory overlap. In 32 bits they take a
+    third of the time.
     """
-    cells, left, longest = np.empty(len(visited), np.int64), np.empty(len(visited), np.int64), 0
+    cells, left = np.empty(len(visited), np.uint32), np.empty(len(visited), np.uint32)
+    times, longest = users.seconds, np.uint32(0)
     for visit, user in enumerate(visited):
         cells[visit], left[visit] = users.spans[user, 0], users.spans[user, 1]
         longest = max(longest, left[visit])
-        prefetch(users.seconds, cells[visit] + (left[visit] >> 1) - 1)
+        prefetch(times, np.int64(cells[visit] + (left[visit] >> 1)))
     while longest > 1:
         for visit in range(len(visited)):
-            half = left[visit] >> 1
-            is_later = _at(users.seconds, cells[visit] + max(half, 1) - 1) < seconds[visit]
-            cells[visit] += half * is_later
+            half = np.uint32(left[visit] >> 1)
+            middle = np.uint32(cells[visit] + half)
+            is_later = times[np.uint32(middle - (half != 0))] < seconds[visit]
+            cells[visit] = middle if is_later else cells[visit]
             left[visit] -= half
-            prefetch(users.seconds, cells[visit] + (left[visit] >> 1) - 1)
-        longest -= longest // 2
+            prefetch(times, np.int64(cells[visit] + (left[visit] >> 1)))
+        longest = np.uint32(longest - longest // 2)
     return cells
 
 
@@ -104,11 +107,11 @@ def _visit(
     heat, marks, middle = query.scratch.heat, query.scratch.marks, len(table) // 2
     moments, stops = space[0], space[1]
     for visit, user in enumerate(visits.users):
-        ahead = visits.firsts[min(visit + AHEAD, len(visits.users) - 1)]
+        ahead = np.int64(visits.firsts[min(visit + AHEAD, len(visits.users) - 1)])
         for cell in (ahead - window, ahead, ahead + window):
             prefetch(cells, cell)
             prefetch(seconds, cell)
-        start, first = np.int64(spans[user, 0]), visits.firsts[visit]
+        start, first = np.int64(spans[user, 0]), np.int64(visits.firsts[visit])
         low, stop, high = _surroundings(seconds, start, start + spans[user, 1], first, window)
         if stop - first > 2 * window:
             continue
