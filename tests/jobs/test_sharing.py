@@ -34,7 +34,7 @@ def shared_blobs(db):
 def test_workers_share_exports_and_evaluations_and_outlive_each_other(url):
     with ExitStack() as stack:
         server, db = stack.enter_context(Server(url)), stack.enter_context(closing(Database(url)))
-        api, workers = stack.enter_context(server.api()), {}
+        api, workers = stack.enter_context(server.api("shop")), {}
 
         def keep_two():
             while len(workers) < 2:
@@ -54,7 +54,7 @@ def test_workers_share_exports_and_evaluations_and_outlive_each_other(url):
         for is_owner in (False, True):
             list(keep_two())
             eventually(lambda: not shared_blobs(db))
-            path = f"/v1/datasets/{api.dataset}/recommendation-exports"
+            path = "/v1/datasets/shop/recommendation-exports"
             id_ = server.http.post(path, json=SLOW).raise_for_status().json()["id"]
             eventually(lambda id_=id_: any(id_ in each.log for each in workers.values()))
             with db.snapshot() as conn:

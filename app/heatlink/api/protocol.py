@@ -121,13 +121,6 @@ class Protocol(HttpToolsProtocol):
         self._by_last_use.move_to_end(self)
         super().on_headers_complete()
 
-    def _start_asgi_task(self, cycle: Any, app: Any) -> None:
-        """At once, since most lists are answered with no wait, and need no turn of the loop."""
-        task = asyncio.Task(cycle.run_asgi(app), loop=self.loop, eager_start=True)
-        if not task.done():
-            self.tasks.add(task)
-            task.add_done_callback(self.tasks.discard)
-
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
         super().on_body(body)

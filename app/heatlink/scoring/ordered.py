@@ -108,9 +108,9 @@ def _visit(
     moments, stops = space[0], space[1]
     for visit, user in enumerate(visits.users):
         ahead = np.int64(visits.firsts[min(visit + AHEAD, len(visits.users) - 1)])
-        for cell in (ahead - window, ahead, ahead + window):
-            prefetch(cells, cell)
-            prefetch(seconds, cell)
+        for coming in (ahead - window, ahead, ahead + window):
+            prefetch(cells, coming)
+            prefetch(seconds, coming)
         start, first = np.int64(spans[user, 0]), np.int64(visits.firsts[visit])
         low, stop, high = _surroundings(seconds, start, start + spans[user, 1], first, window)
         if stop - first > 2 * window:
