@@ -8,7 +8,7 @@ run: $(UV)
 	$(RUN) --no-dev heatlink serve --demo $(ARGS)
 
 test: lint
-	$(RUN) pytest -n 2 $(ARGS)
+	$(RUN) pytest -n 3 --dist worksteal $(ARGS)
 
 lint: $(UV)
 	$(RUN) ruff check .

@@ -1,6 +1,6 @@
 """200 million links with times, of 5 million users: import, tune, restart, serve and export.
 
-It needs 24 GB of memory, 25 GB of disk and about half an hour. The smaller case has a tenth of the
+It needs 24 GB of memory, 25 GB of disk and about an hour. The smaller case has a tenth of the
 users, on the same catalogue.
 """
 

@@ -49,7 +49,7 @@ def serve(host: str, port: int, processes: int, workers: int, with_demo: bool) -
         if with_demo:
             demo.create_demo(db)
     with contextlib.ExitStack() as stack:
-        _say("Loading kernels. The first start compiles them, which takes about 20 seconds.")
+        _say("Loading kernels. The first start compiles them, which takes about half a minute.")
         # Uvicorn raises the signal again once it has drained; exiting so stops the workers too.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         stack.enter_context(supervising(settings, workers))

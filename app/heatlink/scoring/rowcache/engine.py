@@ -12,8 +12,9 @@ from heatlink.scoring.rowcache.layout import NO_CACHE, Cached
 
 # Past this many changed users, correcting each query costs more than building the rows anew.
 MAX_STALE_USERS = 5000
-# Rows built in the middle of an import would be dropped by its next step.
-QUIET_SECONDS = 0.5
+# Rows built in the middle of an import would be dropped by its next step, which takes the
+# longer to apply the larger the graph is.
+QUIET_SECONDS, QUIET_SECONDS_PER_LINK = 0.5, 1e-7
 BUILD_STEP_SECONDS, FOLD_SECONDS = 0.02, 0.002
 
 
@@ -80,7 +81,8 @@ class Engine:
             self.cache, self._plan, self.wanted_bytes = None, None, 0
             return cache is not None
         elif cache is None:
-            if not hurry and time.monotonic() < self._dropped_at + QUIET_SECONDS:
+            quiet = QUIET_SECONDS + QUIET_SECONDS_PER_LINK * self.graph.snapshot.links
+            if not hurry and time.monotonic() < self._dropped_at + quiet:
                 return False
             self._replan(budget)
         elif self._is_misplanned(cache, budget):
