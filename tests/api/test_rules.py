@@ -131,3 +131,8 @@ def test_flags_and_decimals_match_however_the_shop_wrote_them(shop):
     assert ids(shop, where="on!=false") == ["b1", "b3", "cup", "pan"]
     assert ids(shop, where="stock=true") == ids(shop, where="cost=6.5") == ["b1"]
     assert (ids(shop, where="cost=6"), ids(shop, where="in_stock=0")) == ([], ["b3"])
+
+
+def test_an_import_names_the_columns_that_it_does_not_store(api):
+    [warning] = api.import_file(b"sku,name,price,stock\na,Tea,4,9\n", table="items").warnings
+    assert "'price', 'stock'" in warning and "attribute_columns" in warning

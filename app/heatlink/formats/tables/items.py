@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from heatlink.arrays import Array
 from heatlink.errors import Invalid
 from heatlink.formats import cells, columns
-from heatlink.formats.grids import as_text
+from heatlink.formats.grids import as_text, quoted
 from heatlink.formats.spreadsheet import unescape
 from heatlink.formats.sql import identifier, literal
 from heatlink.formats.tables import dates
@@ -38,6 +38,11 @@ def read_items(table: Table, options: ImportOptions) -> tuple[Items, Report]:
         for n, name in enumerate(options.attributes)
     }
     table.load(roles | extras)
+    unused = [name for n, name in enumerate(table.names) if name and n not in roles.values()]
+    if unused and table.has_header and not extras:
+        table.warnings.append(
+            f"Not stored: {quoted(unused)}. To filter by any, name them in attribute_columns."
+        )
     if "product" in roles:
         shared = [n for n, index in extras.items() if not _OWN.match(table.names[index])]
         _inherit(table, roles, [*roles.keys() & {"title", "categories"}, *shared])
