@@ -162,3 +162,25 @@ def test_matrices_that_resemble_another_layout(text, given, labels, expected, tm
 def test_doubtful_pairs_ask(text, option, tmp_path):
     with pytest.raises(Invalid, match=option):
         read_matrix(upload(tmp_path, text), "upload", MatrixLayout())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Survey,,\n\nid,diet,way\n7,café,car\n9,café,bike\n",
+        ",Habits,\nid,diet,way\n7,café,car\n9,café,bike\n",
+        "id,diet,way\n7,café,car\n9,cafe\u0301,bike\nTotal,2,2\n",
+        "diet,way,id\ncafé,car,7\ncafé,bike,9\n",
+    ],
+)
+def test_a_survey_is_read_alike_however_it_was_saved(text, tmp_path):
+    matrix = read_matrix(upload(tmp_path, text), "upload", MatrixLayout(layout="categorical"))
+    assert matrix.row_labels == ["7", "9"]
+    assert matrix.column_labels == ["diet=café", "way=bike", "way=car"]
+    assert matrix.ones.tolist() == [[True, False, True], [True, True, False]]
+
+
+def test_a_surveys_header_may_leave_a_field_unnamed(tmp_path):
+    path = upload(tmp_path, "id,,way\n7,tea,car\n9,tea,bike\n")
+    matrix = read_matrix(path, "upload", MatrixLayout(layout="categorical"))
+    assert matrix.row_labels == ["7", "9"]

@@ -1,5 +1,6 @@
 """Matrices from files that list their ones: as pairs, by row, or as each row's categories."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
@@ -28,7 +29,7 @@ from heatlink.formats.matrices.matrix import (
     indices,
 )
 from heatlink.formats.spreadsheet import unescape
-from heatlink.schemas.column_names import fits, plain
+from heatlink.schemas.column_names import ends_in_id, fits, plain
 from heatlink.schemas.factorizations import MatrixLayout
 
 _GAPS = {"", *cells.NULLS} - {"NA", "None"}  # which are a region, and a common answer
@@ -147,7 +148,15 @@ def read_lines(numbered: Iterable[Numbered], labelled: bool, only_numbers: bool)
 
 def read_categories(numbered: Iterable[Numbered], layout: MatrixLayout, reading: Reading) -> Matrix:
     """A column for each value of each field. A field with no answer has unknown cells."""
-    lines = [(number, [cell.strip() for cell in row]) for number, row in numbered if filled(row)]
+    lines = [
+        (number, [unicodedata.normalize("NFC", cell.strip()) for cell in row])
+        for number, row in numbered
+        if filled(row)
+    ]
+    if layout.header is not False:
+        lines = lines[_header_of_fields([row for _, row in lines[: columns.TITLE_ROWS]]) :]
+    if len(lines) > 2 and cells.is_total(lines[-1][1][0]):
+        lines.pop()
     width = len(lines[0][1])
     names = [str(n + 1) for n in range(width)] if layout.header is False else lines.pop(0)[1]
     for number, row in lines:
@@ -155,7 +164,7 @@ def read_categories(numbered: Iterable[Numbered], layout: MatrixLayout, reading:
             raise Invalid(f"Row {number} has {len(row)} cells, and the first has {width}.")
     fields = dict(enumerate(zip(*((row + [""] * width)[:width] for _, row in lines), strict=True)))
     checked_shape((len(lines), len(fields)))
-    label = _label_among(names, fields[0], layout)
+    label = _label_among(names, fields, layout)
     left_out = {label, *(columns.named(names, "ignore_columns", n) for n in layout.ignored)}
     coded = {n: _answers(fields[n], reading) for n in fields if n not in left_out}
     labels = [f"{names[n]}{value}" for n, (values, _) in coded.items() for value in values]
@@ -171,14 +180,29 @@ def read_categories(numbered: Iterable[Numbered], layout: MatrixLayout, reading:
     return Matrix(shape, ones, unknown, None if label is None else list(fields[label]), labels)
 
 
-def _label_among(names: Row, first: tuple[str, ...], layout: MatrixLayout) -> int | None:
+def _header_of_fields(rows: list[Row]) -> int:
+    """The first row that names every field that has answers, but perhaps the first. Titles, and
+    headings over groups of fields, lie above it."""
+    used = {place for row in rows[1:] for place, cell in enumerate(row) if cell and place}
+    whole = (n for n, row in enumerate(rows) if all(p < len(row) and row[p] for p in used))
+    start = next(whole, 0)
+    pairs = (pair for row in rows[start + 1 :] for pair in zip(rows[start], row, strict=False))
+    are_answers = any(name == cell != "" or cells.number(name) is not None for name, cell in pairs)
+    return 0 if are_answers else start
+
+
+def _label_among(
+    names: Row, fields: dict[int, tuple[str, ...]], layout: MatrixLayout
+) -> int | None:
     if (given := layout.label_column) is not None:
         return None if given == "none" else columns.named(names, "label_column", given)
+    first = fields[0]
+    ids = (n for n, field in fields.items() if ends_in_id(names[n]) and len({*field}) == len(first))
     name = plain(names[0])
     is_named = not name or name.endswith(("id", "name", "respondent")) or fits(name, "user")
     is_worded = len(first) > 10 and all(cells.number(value) is None for value in first)
     is_id = is_named or is_worded or (len(first) > 3 and counts_up(first))
-    return 0 if is_id and len(set(first)) == len(first) else None
+    return 0 if is_id and len(set(first)) == len(first) else next(ids, None)
 
 
 def _answers(
