@@ -61,9 +61,11 @@ def structure(text: str) -> Any:
 
 def holds_lists(texts: Collection[str]) -> bool:
     """Of a column. Among plain values, `{abc}` is one more."""
-    found = [structure(text.strip()) for text in texts if text.lstrip().startswith(_OPENINGS)]
-    is_telling = any(isinstance(each, dict) or len(each) != 1 for each in found if each is not None)
-    return is_telling or 0 < len(found) == sum(t != "" and t not in NULLS for t in texts)
+    opened = [text.strip() for text in texts if text.lstrip().startswith(_OPENINGS)]
+    if 0 < len(opened) == sum(text != "" and text not in NULLS for text in texts):
+        return True
+    found = (each for each in map(structure, opened) if each is not None)
+    return any(isinstance(each, dict) or len(each) != 1 for each in found)
 
 
 def is_total(label: str) -> bool:
