@@ -1,6 +1,7 @@
 """Array types and the Numba decorator that every kernel uses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, cast
 
@@ -65,3 +66,10 @@ def with_fixed_types[Function: Callable[..., Any]](function: Function) -> Functi
 def cores() -> int:
     """How many cores this process may use, within its affinity and its container's quota."""
     return int(joblib.cpu_count())
+
+
+def in_threads[Block, Result](
+    work: Callable[[Block], Result], blocks: Sequence[Block]
+) -> list[Result]:
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(work, blocks))

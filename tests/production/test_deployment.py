@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 
 from harness.server import Server, environment
+from heatlink.scoring.algorithms import ALGORITHMS
 from heatlink.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -106,3 +107,20 @@ def test_without_posix_the_service_refuses_in_one_line_and_factorize_works(tmp_p
         assert (done.returncode, done.stderr.count("\n"), "Windows" in done.stderr) == (2, 1, True)
     (tmp_path / "m.csv").write_text(",чай,jam\nann,1,0\nbob,1,1\n")
     assert "error 0" in run("factorize", "m.csv", "--rank", "2").stdout
+
+
+def test_a_server_that_is_ready_has_every_kernel_that_a_request_can_need(sqlite_url):
+    """One that it had to compile later would hold up every caller."""
+    server = Server(sqlite_url, "--demo")
+    server.env |= {"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}
+    with server:
+        loaded, demo = server.log.count("[cache]"), server.dataset("demo")
+        demo.post("/items", items=[{"id": "new", "title": "A synthetic book"}])
+        demo.post("/links", links=[{"user": "user-1", "item": "item-2", "weight": 3}] * 2)
+        demo.post("/links/delete", links=[{"user": "user-1", "item": "item-2"}])
+        for name in ALGORITHMS:
+            demo.ids("user-1", algorithm=name, explain=True, explore=1)
+        for path in ("similar", "together", "audience"):
+            demo.get(f"/items/new/{path}")
+        demo.ids("stranger")
+        assert server.log.count("[cache]") == loaded > 0, server.log.split("[cache]")[loaded + 1]

@@ -10,7 +10,8 @@ from heatlink.schemas.scoring import Scoring
 from heatlink.scoring import explain, reference
 from heatlink.scoring.algorithms import formula_of
 from heatlink.scoring.formula import ORDERED
-from heatlink.scoring.top import OverBudget, Queries, View, top
+from heatlink.scoring.top import NO_ITEM, OverBudget, Queries, View, top
+from heatlink.scoring.windows import WindowStore
 from tests.support.kernels import best, query_of
 
 SHAPE = (90, 300)
@@ -123,3 +124,60 @@ def test_a_walk_over_its_budget_is_refused(timed, scoring):
     view, everybody = timed
     with pytest.raises(OverBudget):
         top(view, *of_user(view, next(iter(everybody)), formula_for(scoring)), 100 * SHAPE[1] + 5)
+
+
+@pytest.mark.parametrize("budget", [40_000, 1 << 30], ids=["cramped", "ample"])
+@pytest.mark.parametrize("scoring", SCORINGS[:3], ids=str)
+def test_kept_windows_change_no_score_while_links_come_and_go(scoring, budget):
+    rng, formula = np.random.default_rng(1), formula_for(scoring)
+    users, items = generate(*SHAPE, 3000, item_skew=1.2)
+    is_linked, store = rng.random(len(users)) < 0.7, WindowStore()
+
+    def moments(chosen):
+        return rng.integers(30, size=len(users), dtype=np.uint32)[chosen]
+
+    graph = Graph(SHAPE, users[is_linked], items[is_linked], moments(is_linked))
+    store.allow(budget)
+    snapshots = []
+    for step in range(24):
+        chosen = (rng.random(len(users)) < 0.02) & (is_linked == bool(step % 4))
+        if step % 4 == 0:
+            graph.add(SHAPE, users[chosen], items[chosen], moments(chosen))
+        elif step % 4 == 1:
+            graph.remove(users[chosen], items[chosen])
+        elif step % 4 == 2:
+            graph.retime(users[chosen], items[chosen], moments(chosen))
+        else:
+            graph.compact()
+        is_linked ^= chosen & (step % 4 < 2)
+        snapshots.append(graph.snapshot)
+        for snapshot in (snapshots[-1], snapshots[step // 2]):
+            anew = View(snapshot, np.zeros(SHAPE[1], np.int32))
+            kept = View(snapshot, anew.recent, windows=store)
+            for user in range(0, SHAPE[0], 12):
+                assert scores_of(kept, user, formula) == scores_of(anew, user, formula)
+    assert 0 < store.nbytes <= budget
+    assert store.allow(0) and store.nbytes == 0
+
+
+def test_a_kept_window_is_not_taken_for_one_at_the_same_place_in_a_later_arena():
+    users, items = (side.ravel().astype(np.uint32) for side in np.indices((20, 9)))
+    graph, store = Graph(SHAPE, users, items, items * 10), WindowStore()
+    formula, recent = formula_for(SCORINGS[0]), np.zeros(SHAPE[1], np.int32)
+    store.allow(1 << 20)
+    before = scores_of(View(first := graph.snapshot, recent, windows=store), 0, formula)
+    graph.retime(users[9:10], items[9:10], np.array([35], np.uint32))
+    graph.compact()
+    assert (graph.snapshot.users.spans == first.users.spans).all()
+    after = scores_of(View(graph.snapshot, recent, windows=store), 0, formula)
+    assert before != after == scores_of(View(graph.snapshot, recent), 0, formula)
+
+
+def test_among_several_queries_only_those_over_the_budget_go_without(timed):
+    view, formula = timed[0], formula_for({"algorithm": "ordered"})
+    queries = Queries(view.graph.users, view.graph.users)
+    task = query_of(view, view.graph.users.of(0), [formula], 5)[1]
+    whole, some = top(view, queries, task), top(view, queries, task, 12_000)
+    assert 0 < len(some.over_budget) < SHAPE[0]
+    whole.items[some.over_budget] = NO_ITEM
+    assert (some.items == whole.items).all()

@@ -3,8 +3,9 @@
 import asyncio
 import codecs
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, cast
 
 from fastapi import Request
 from pydantic_core import from_json
@@ -18,6 +19,7 @@ from heatlink.datasets.service import INLINE_BUDGET, Service, run_query
 from heatlink.datasets.state import State
 from heatlink.errors import Invalid, TooLarge
 from heatlink.schemas.common import describe_errors
+from heatlink.schemas.recommendations import Options
 from heatlink.scoring.query import UNLIMITED
 from heatlink.scoring.top import OverBudget
 
@@ -79,9 +81,35 @@ class Call(Request):
         live = await self.dataset(name, user)
         await self.service.state(live, min_version)
         try:
-            return run_query(live, work, INLINE_BUDGET)
+            return self._inline(live, work)
         except OverBudget:
             return await self.compute(lambda: run_query(live, work, UNLIMITED))
+
+    async def query_among_others[T](
+        self, name: str, user: str, options: Options, work: Callable[..., list[T | None]]
+    ) -> T:
+        """`query`, in one call of `work(users, state, budget)` with any requests that differ only
+        in their user. It gives None for a user who is over the budget."""
+        live = await self.dataset(name, user)
+        await self.service.state(live, options.min_version)
+
+        def at_once(users: list[str]) -> Sequence[T | None]:
+            try:
+                return self._inline(live, partial(work, users))
+            except OverBudget:
+                return [None] * len(users)
+
+        # A route keeps the options of each query string, so alike requests have the same object.
+        alike = live, id(options), self.caller.role is Role.USER
+        answer = await self.scope["coalescer"].join(alike, user, at_once)
+        if answer is None:
+            [answer] = await self.compute(lambda: run_query(live, partial(work, [user]), UNLIMITED))
+        return cast(T, answer)
+
+    def _inline[T](self, live: LiveDataset, work: Callable[[State, int], T]) -> T:
+        if not self.service.registry.is_prepared:  # it might have to compile a kernel
+            raise OverBudget
+        return run_query(live, work, INLINE_BUDGET)
 
     async def read_json(self, field: Any) -> Any:
         """Read the body as the route's model, and hold room for it until `release_body`.

@@ -16,6 +16,7 @@ from heatlink.api import metrics
 from heatlink.api.access import Access, Caller, Role
 from heatlink.api.allowances import Allowances
 from heatlink.api.call import Call
+from heatlink.api.coalescing import Coalescer
 from heatlink.api.direct import DirectRoute
 from heatlink.api.problems import DETAILS, MEDIA_TYPE, problem_response
 from heatlink.errors import Problem, TooLarge
@@ -33,7 +34,7 @@ _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 class Gateway:
     def __init__(self, app: ASGIApp, settings: Settings, routes: Iterable[object]) -> None:
         self._app, self._access = app, Access(settings)
-        self._allowances = Allowances()
+        self._allowances, self._coalescer = Allowances(), Coalescer()
         self._direct = [route for route in routes if isinstance(route, DirectRoute)]
         self._root_path = settings.root_path.rstrip("/")
         self._id_format = secrets.token_hex(6).encode() + b"-%x"
@@ -67,6 +68,7 @@ class Gateway:
         try:
             self._access.check_locality(headers, scope["client"])
             scope["access"], scope["allowances"] = self._access, self._allowances
+            scope["coalescer"] = self._coalescer
             scope["declared_length"] = int(headers.get(b"content-length", 0))
             allowance: AbstractContextManager[None] = _UNMETERED
             if path.startswith(_PROTECTED):

@@ -15,7 +15,6 @@ from heatlink.store.datasets import DatasetRow
 from heatlink.store.log import Edit
 
 LEADERS_SECONDS = 2
-ROWS_KEPT_SECONDS = 3600  # after their last use, unless the default uses them
 
 
 class LiveDataset:
@@ -61,8 +60,7 @@ class LiveDataset:
     def maintain(self, cache_budget: int) -> bool:
         """One piece of the engine's upkeep. False if none was due."""
         if (state := self.state) is not None:
-            is_asked = time.monotonic() < state.engine.asked_at + ROWS_KEPT_SECONDS
-            state.engine.wants_rows = is_asked or is_plain(formula_of(state.settings["defaults"]))
+            state.engine.default_uses_rows = is_plain(formula_of(state.settings["defaults"]))
         worked = state is not None and state.engine.maintain(cache_budget)
         if state and worked:
             state.last_view = None  # or it could keep dropped rows in memory

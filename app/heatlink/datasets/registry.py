@@ -29,7 +29,7 @@ class Registry:
         """Every commit before this `time.monotonic` has been applied."""
         self._settings = settings
         self._listing = threading.Lock()
-        self._started = False
+        self.is_prepared = self._started = False
         self._stopping, self._changed = threading.Event(), threading.Event()
         self._threads: list[threading.Thread] = []
 
@@ -116,6 +116,7 @@ class Registry:
 
     def _warm_up(self) -> None:
         self._prepare()
+        self.is_prepared = True
         with self.db.snapshot() as conn:
             rows = sorted(datasets.living(conn), key=lambda row: -row.changed_at)
         for row in rows[:PRELOADED]:

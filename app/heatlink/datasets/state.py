@@ -71,7 +71,7 @@ class State:
         """Hold the engine's gate while the view is in use."""
         view, cached = self.last_view, self.engine.cached(self.graph)
         if view is None or view.cached is not cached:
-            view = self.last_view = View(self.graph, self.recent, cached)
+            view = self.last_view = View(self.graph, self.recent, cached, self.engine.windows)
         return view
 
 

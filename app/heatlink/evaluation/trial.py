@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from heatlink.arrays import Array
+from heatlink.arrays import Array, in_threads
 from heatlink.datasets.state import State
 from heatlink.errors import Invalid
 from heatlink.evaluation.ranker import Ranker
 from heatlink.graph.adjacency import NO_KEYS
 from heatlink.graph.links import Links
 from heatlink.lists import pipeline, sources
-from heatlink.lists.blocks import Columns, Mapper, Work, in_threads, joined
+from heatlink.lists.blocks import Columns, Mapper, Work, joined
 from heatlink.lists.eligibility import eligible_for
 from heatlink.lists.plan import Plan
 from heatlink.schemas.recommendations import Options

@@ -19,6 +19,8 @@ class Snapshot(NamedTuple):
     links: int
     revision: int
     """Rises whenever a link comes or goes, and only then."""
+    arena: int
+    """While this stays the same, a span of `users` never stands for other cells than before."""
 
     def pairs(self) -> tuple[Array, Array]:
         """Every link's user and item, grouped by user."""
@@ -95,7 +97,8 @@ class Graph:
         self._sides[1].remove(items, users)
 
     def _publish(self, links: int, revision: int) -> None:
-        self.snapshot = Snapshot(self._sides[0].rows, self._sides[1].rows, links, revision)
+        users, items = self._sides
+        self.snapshot = Snapshot(users.rows, items.rows, links, revision, users.number)
 
 
 def _by_side(users: Array, items: Array, seconds: Array | None) -> tuple[Batch, Batch]:

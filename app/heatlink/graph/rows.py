@@ -5,6 +5,7 @@ row that is full, gets a late link or loses one moves to the arena's end, and co
 is left behind.
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -46,8 +47,11 @@ class Rows(NamedTuple):
 class RowStore:
     """The writer's side of `Rows`."""
 
+    _numbers = itertools.count()
+
     def __init__(self, degrees: Array) -> None:
         """Empty rows with room for `degrees` neighbours and a few more."""
+        self.number = next(self._numbers)
         self._room = (degrees + degrees // 16).astype(np.uint32)
         ends = np.cumsum(self._room, dtype=np.int64)
         spans = np.zeros((len(degrees), 2), np.uint32)

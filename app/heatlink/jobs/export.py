@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from heatlink.arrays import Array
+from heatlink.arrays import Array, cores
 from heatlink.datasets.counter import ListCounter
 from heatlink.datasets.receipts import Seat
 from heatlink.datasets.state import LOADED_FIELDS, load
@@ -32,6 +32,8 @@ def run(attempt: Attempt) -> None:
         raise TooLarge(f"An export holds at most {MAX_ROWS:,} rows. Lower the limit.")
     if is_plain(first.task.formulas.first):
         state.engine.settle(attempt.settings.cache_mb << 20)
+    else:
+        state.engine.windows.allow(attempt.settings.cache_mb << 20, cores())
     # A feed of items is not shown to anybody yet, so it is not counted.
     is_counted = bool(options.placement) and not of_items
 

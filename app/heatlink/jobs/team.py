@@ -12,10 +12,10 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from zipfile import ZipFile
 
-from heatlink.arrays import cores
+from heatlink.arrays import cores, in_threads
 from heatlink.jobs import copies
 from heatlink.jobs.attempt import Attempt, Stopped, packed_arrays, unpacked_arrays
-from heatlink.lists.blocks import Columns, Work, in_threads, joined
+from heatlink.lists.blocks import Columns, Work, joined
 from heatlink.store import blobs, datasets, jobs
 from heatlink.store.contents import Contents, Stored
 

@@ -35,7 +35,7 @@ def run(plan: Plan, queries: Queries, budget: int = UNLIMITED, heat: Array = NO_
     if options.offset or plan.task.count > plan.places:
         page = np.s_[..., options.offset : plan.places]
         origins = None if lists.origins is None else lists.origins[page]
-        return Lists(lists.items[page], lists.scores[page], lists.any_short, lists.heated, origins)
+        return lists._replace(items=lists.items[page], scores=lists.scores[page], origins=origins)
     return lists
 
 

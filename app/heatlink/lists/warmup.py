@@ -9,7 +9,6 @@ from heatlink.graph.links import Links, paired
 from heatlink.lists import sources
 from heatlink.lists.answers import answers
 from heatlink.lists.plan import Plan
-from heatlink.lists.weighing import Reading, weighed
 from heatlink.schemas.recommendations import Options
 from heatlink.store.ids import Details
 
@@ -25,9 +24,8 @@ def toy_dataset() -> tuple[State, Links]:
 
 def compile_first_kernels() -> None:
     """Those that a plain list needs before there are cached rows."""
-    state, _ = toy_dataset()
-    plan = Plan.of(state, Options(include_linked=True))
-    list(answers(plan, weighed(state, np.arange(2), Reading(state.kinds.weights, 0, -1, False))))
+    plan = Plan.of(toy_dataset()[0], Options(include_linked=True))
+    list(answers(plan, sources.of_user_keys(plan, np.arange(2))))
 
 
 def compile_kernels() -> None:
@@ -35,14 +33,14 @@ def compile_kernels() -> None:
     compile_first_kernels()
     state, links = toy_dataset()
     engine, link, budget = state.engine, links[:1], 1 << 20
+    plan = Plan.of(state, Options(algorithm="again", explore=1))
+    list(answers(plan, sources.of_user_keys(plan, np.arange(2))))
+    plan = Plan.of(state, Options(algorithm="overlap", explain=True))
+    for basket in (["0"], []):  # an empty one gets popular items
+        list(answers(plan, sources.of_one(plan, None, basket)))
     engine.settle(budget)
     engine.remove(link.users, link.items)
     engine.add((SIZE, SIZE), link.users, link.items)
     engine.graph.compact()
     arena.cells_moved_by(state.graph.users, arena.Batch(link.users, link.items, link.seconds))
     engine.settle(budget)
-    plan = Plan.of(state, Options(explain=True))
-    list(answers(plan, sources.of_one(plan, None, ["0"])))
-    list(answers(plan, sources.of_user_keys(plan, np.arange(2))))
-    plan = Plan.of(state, Options(algorithm="again", explore=1))
-    list(answers(plan, sources.of_user_keys(plan, np.arange(2))))

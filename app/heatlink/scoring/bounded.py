@@ -10,6 +10,7 @@ from heatlink.scoring import ordered, overlap
 from heatlink.scoring.formula import ORDERED, Formula
 from heatlink.scoring.query import Query
 from heatlink.scoring.walk import EVERY_ITEM, OVER_BUDGET, cool, row_of
+from heatlink.scoring.windows import Windows
 
 LINKS_PER_PLACE = 6  # that a plain walk visits while the ordered one covers a place of its window
 
@@ -40,22 +41,24 @@ def cost(query: Query) -> float:
 
 
 @inner
-def conduct(query: Query, budget: int) -> int:
-    """As `walk.conduct`."""
+def conduct(query: Query, kept: Windows | None, budget: int) -> int:
+    """As `walk.conduct`. With None, Numba compiles no walk, and this is never called."""
+    if kept is None:
+        return OVER_BUDGET
     work = cost(query)
     if work > budget:
         return OVER_BUDGET
     nothing = Parts(query.visits[:0], np.empty(0), np.empty((0, 0)), np.empty((0, 0), np.uint32))
     # Where the walk will touch much of the catalogue, listing what it reached does not pay.
-    return _walk(query, nothing, work > len(query.items.spans))
+    return _walk(query, kept, nothing, work > len(query.items.spans))
 
 
 @inner
-def largest_parts(query: Query, listed: Array, count: int) -> Parts:
+def largest_parts(query: Query, kept: Windows, listed: Array, count: int) -> Parts:
     shape = len(listed), count
     parts = Parts(listed, np.zeros(len(listed)), np.zeros(shape), np.zeros(shape, np.uint32))
     if len(listed):
-        _walk(query, parts, np.bool_(False))
+        _walk(query, kept, parts, np.bool_(False))
     return parts
 
 
@@ -70,7 +73,7 @@ def _note(parts: Parts, source: Any, heat: Array) -> None:
 
 
 @inner
-def _walk(query: Query, parts: Parts, is_dense: Any) -> int:
+def _walk(query: Query, kept: Windows, parts: Parts, is_dense: Any) -> int:
     """If `parts` lists any items, each source's heat goes there, and is not left behind."""
     sources, scratch, size = query.sources, query.scratch, len(query.items.spans)
     reached, count = scratch.reached_items[: 0 if is_dense else size + 1], np.uint64(0)
@@ -79,7 +82,7 @@ def _walk(query: Query, parts: Parts, is_dense: Any) -> int:
         scratch.marks[source] = sources.weights[position]
     for position, visits in enumerate(query.visits):
         if visits and query.formula.kind == ORDERED:
-            count = ordered.spread(query, position, table, reached, count)
+            count = ordered.spread(query, kept, position, table, reached, count)
         elif visits:
             count = overlap.spread(query, position, reached, count)
         if len(parts.listed):

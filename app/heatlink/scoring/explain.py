@@ -22,7 +22,9 @@ def reasons(
     view: View, queries: Queries, task: Task, row: int, listed: Array, budget: int = UNLIMITED
 ) -> tuple[Array, Array]:
     """For each item listed for one query: its strongest sources, and their shares or else 0."""
-    because, shares, is_finished = _explain(view.inputs(), queries, task, row, listed, budget)
+    with view.windows.lending(view.graph, task.formulas.first) as kept:
+        inputs = view.inputs(windows=kept)
+        because, shares, is_finished = _explain(inputs, queries, task, row, listed, budget)
     if not is_finished:
         raise OverBudget
     return because, shares
@@ -40,7 +42,7 @@ def _explain(
         return because, shares, _by_pairs(query, inputs.cache, listed, (because, shares), budget)
     if bounded.cost(query) + 8 * len(listed) * len(query.visits) > budget:
         return because, shares, False
-    parts = bounded.largest_parts(query, listed, REASONS)
+    parts = bounded.largest_parts(query, inputs.windows, listed, REASONS)
     for row, total in enumerate(parts.totals):
         _strongest(parts.heats[row], total, parts.sources[row], because[row], shares[row])
     return because, shares, True

@@ -20,18 +20,33 @@ from heatlink.graph.rows import Rows
 from heatlink.scoring.formula import Formula
 from heatlink.scoring.intrinsics import prefetch
 from heatlink.scoring.query import Query
-from heatlink.scoring.walk import degree_powers, row_of, seconds_of
+from heatlink.scoring.walk import degree_powers, gather, row_of, seconds_of
+from heatlink.scoring.windows import NOT_KEPT, Windows, ring_of
 
-AHEAD = 8  # histories that are being fetched while one is read
+AHEAD = 8  # windows that are being fetched while one is read
 
 
 class Visits(NamedTuple):
     """One source's visits."""
 
     users: Array
-    firsts: Array
-    """The cell at which the source's moment begins in each user's row."""
+    seconds: Array
     amounts: Array
+    entries: Array
+    """Where each one's window is kept, or is to be; or NOT_KEPT."""
+    unread: Array
+    """The visits whose windows are not there yet."""
+    firsts: Array
+    """For each of those, the cell at which the source's moment begins in the user's row."""
+
+
+class Space(NamedTuple):
+    """For reading one window."""
+
+    moments: Array
+    stops: Array
+    items: Array
+    places: Array
 
 
 @inlined
@@ -42,18 +57,19 @@ def _at(values: Array, index: Any) -> Any:
 
 @inner
 def nearness_table(formula: Formula) -> Array:
-    """The factor for an item that lies n places after the source, at index `middle + 2·n`."""
-    reach = 2 * formula.window
-    table = np.zeros(2 * (4 * reach + 4) + 1)
-    middle = len(table) // 2
-    for doubled in range(2, reach + 1):
+    """The factor for an item that lies n places after the source, at index 2 · (window + n)."""
+    middle = 2 * formula.window
+    table = np.zeros(2 * middle + 1)
+    for doubled in range(2, middle + 1):
         table[middle + doubled] = (doubled / 2) ** -formula.distance_exponent
         table[middle - doubled] = table[middle + doubled] * formula.backward
     return table
 
 
 @inner
-def spread(query: Query, position: int, table: Array, reached: Array, count: Any) -> Any:
+def spread(
+    query: Query, kept: Windows, position: int, table: Array, reached: Array, count: Any
+) -> Any:
     """Add one source's heat, with every source's weight in `scratch.marks`.
 
     Items that get their first heat join the `count` in `reached`, unless that has no room at all.
@@ -61,17 +77,56 @@ def spread(query: Query, position: int, table: Array, reached: Array, count: Any
     """
     users, formula, marks = query.users, query.formula, query.scratch.marks
     source, latest = query.sources.items[position], -np.int64(query.visits[position])
-    visited, weight = row_of(query.items, source)[latest:], marks[source]
+    visited, seconds = (
+        row_of(query.items, source)[latest:],
+        seconds_of(query.items, source)[latest:],
+    )
     amounts = degree_powers(users, visited, -formula.user_exponent, query.scratch.powers[1])
+    weight = marks[source]
     scale = weight * float(len(visited)) ** -formula.source_exponent
     for visit in range(len(visited)):
         amounts[visit] *= scale
-    firsts = _locate(users, visited, seconds_of(query.items, source)[latest:])
+    entries = _entries_of(query, kept, source, len(visited))
+    unread = _unread(users, kept, visited, seconds, entries)
+    firsts = _locate(users, gather(visited, unread), gather(seconds, unread))
+    size = 8 * formula.window + 8
+    numbers = np.empty((2, size), np.int64)
+    space = Space(numbers[0], numbers[1], np.empty(size, np.uint32), np.empty(size, np.uint16))
+    visits = Visits(visited, seconds, amounts, entries, unread, firsts)
     marks[source] = 0  # it does not agree with itself
-    space = np.empty((2, len(table)), np.int64)
-    count = _visit(query, Visits(visited, firsts, amounts), table, space, reached, count)
+    count = _visit(query, kept, visits, table, space, reached, count)
     marks[source] = weight
     return count
+
+
+@inner
+def _entries_of(query: Query, kept: Windows, source: Any, visits: int) -> Array:
+    """A link's entry follows from its place in the item's row, so newer links leave it there."""
+    degree, entries = int(np.int64(query.items.spans[source, 1])), np.full(visits, NOT_KEPT)
+    start, size = ring_of(kept, source, degree, query.formula.latest_users)
+    if start != NOT_KEPT:
+        place = (degree - visits) % size
+        for visit in range(visits):
+            entries[visit], place = start + place, place + 1 if place + 1 < size else 0
+    return entries
+
+
+@inlined
+def _span_of(users: Rows, user: Any) -> Any:
+    return np.int64(users.spans[user, 0]) << 32 | np.int64(users.spans[user, 1])
+
+
+@inner
+def _unread(users: Rows, kept: Windows, visited: Array, seconds: Array, entries: Array) -> Array:
+    unread, count = np.empty(len(visited), np.uint32), 0
+    for visit, entry in enumerate(entries):
+        unread[count], is_kept = visit, False
+        if entry != NOT_KEPT:
+            tag = _at(kept.tags, entry)
+            is_same_row = (tag.span == _span_of(users, visited[visit])) & (tag.arena == kept.arena)
+            is_kept = is_same_row & (tag.second == seconds[visit])
+        count += not is_kept
+    return unread[:count]
 
 
 @inner
@@ -101,35 +156,82 @@ def _locate(users: Rows, visited: Array, seconds: Array) -> Array:
 
 @uncounted
 def _visit(
-    query: Query, visits: Visits, table: Array, space: Array, reached: Array, count: Any
+    query: Query,
+    kept: Windows,
+    visits: Visits,
+    table: Array,
+    space: Space,
+    reached: Array,
+    count: Any,
 ) -> Any:
-    (spans, cells, seconds), formula, window = query.users, query.formula, query.formula.window
-    heat, marks, middle = query.scratch.heat, query.scratch.marks, len(table) // 2
-    moments, stops = space[0], space[1]
-    for visit, user in enumerate(visits.users):
-        ahead = np.int64(visits.firsts[min(visit + AHEAD, len(visits.users) - 1)])
-        for coming in (ahead - window, ahead, ahead + window):
-            prefetch(cells, coming)
-            prefetch(seconds, coming)
-        start, first = np.int64(spans[user, 0]), np.int64(visits.firsts[visit])
-        low, stop, high = _surroundings(seconds, start, start + spans[user, 1], first, window)
-        if stop - first > 2 * window:
-            continue
-        _number_moments(seconds, low, high, moments, stops)
-        origin, shared = first + stop, 0.0
-        for cell in range(low, stop):
-            is_near = _doubled_place(moments, stops, cell - low) >= origin - 2 * window
-            shared += marks[_at(cells, cell)] * is_near
+    formula, heat, marks = query.formula, query.scratch.heat, query.scratch.marks
+    middle, width, read = len(table) // 2, kept.items.shape[1], 0
+    for visit, entry in enumerate(visits.entries):
+        coming = visits.entries[min(visit + AHEAD, len(visits.entries) - 1)] * width
+        for link in range(0, width, 16):
+            prefetch(kept.items, coming + link)
+        prefetch(kept.places, coming)
+        if read < len(visits.unread) and visits.unread[read] == visit:
+            user, items, places = visits.users[visit], space.items, space.places
+            ahead = np.int64(visits.firsts[min(read + AHEAD, len(visits.firsts) - 1)])
+            for cell in (ahead - formula.window, ahead, ahead + formula.window):
+                prefetch(query.users.cells, cell)
+                prefetch(query.users.seconds, cell)
+            first, read = np.int64(visits.firsts[read]), read + 1
+            links, not_later, moment = _read(query.users, user, first, formula.window, space)
+            if entry != NOT_KEPT and links <= width:
+                tag = _at(kept.tags, entry)
+                tag.span, tag.arena = _span_of(query.users, user), kept.arena
+                tag.second, tag.links = visits.seconds[visit], links
+                tag.not_later, tag.moment = not_later, moment
+                _copy_window(space, links, _at(kept.items, entry), _at(kept.places, entry))
+        else:
+            tag, items, places = (
+                _at(kept.tags, entry),
+                _at(kept.items, entry),
+                _at(kept.places, entry),
+            )
+            links, not_later = int(np.int64(tag.links)), int(np.int64(tag.not_later))
+            moment = int(np.int64(tag.moment))
+        shared = 0.0
+        for link in range(not_later):
+            shared += marks[_at(items, link)]
         amount = visits.amounts[visit] * (1 + formula.agreement * shared) ** 2
-        table[middle] = table[middle + max(stop - first, 2)] * (1 + formula.backward) / 2
-        for cell in range(low, high):
-            item, place = _at(cells, cell), _doubled_place(moments, stops, cell - low)
-            gained = amount * _at(table, middle + place - origin)
+        table[middle] = _at(table, middle + max(moment, 2)) * (1 + formula.backward) / 2
+        for link in range(links):
+            item, gained = _at(items, link), amount * table[_at(places, link)]
             if len(reached):
                 reached[count] = item
                 count += np.uint64((heat[item] == 0) & (gained > 0))
             heat[item] += gained
     return count
+
+
+@uncounted
+def _copy_window(space: Space, links: int, items: Array, places: Array) -> None:
+    for link in range(links):
+        items[link], places[link] = space.items[link], space.places[link]
+
+
+@uncounted
+def _read(users: Rows, user: Any, first: Any, window: int, space: Space) -> tuple[int, int, int]:
+    """Put in `space` the window around the moment that begins at the cell `first`.
+
+    Returns how many links it has; how many of them are not later; and how many the moment has.
+    """
+    (spans, cells, seconds), (moments, stops, items, places) = users, space
+    start = np.int64(spans[user, 0])
+    low, stop, high = _surroundings(seconds, start, start + spans[user, 1], first, window)
+    if stop - first > 2 * window:
+        return 0, 0, 0
+    _number_moments(seconds, low, high, moments, stops)
+    links, too_early, beginning = np.uint64(0), 0, first + stop - 2 * window
+    for cell in range(low, high):
+        place = _doubled_place(moments, stops, cell - low) - beginning
+        items[links], places[links] = _at(cells, cell), place
+        links += np.uint64(np.uint64(place) <= np.uint64(4 * window))
+        too_early += place < 0
+    return int(np.int64(links)), stop - low - too_early, stop - first
 
 
 @uncounted

@@ -4,6 +4,7 @@ One call serves any number of queries, each under any number of formulas that sh
 request is one of each, an export many queries, and a tuning many formulas.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from threading import get_ident
@@ -21,6 +22,7 @@ from heatlink.scoring.intrinsics import borrowed
 from heatlink.scoring.query import UNLIMITED, Eligible, Query, Scratch, Sources, scratch_for
 from heatlink.scoring.selection import Scaling
 from heatlink.scoring.walk import EVERY_ITEM, OVER_BUDGET
+from heatlink.scoring.windows import NO_WINDOWS, Windows, WindowStore
 
 NO_ITEM = -1
 NO_VALUES, NOBODY = np.zeros(0), np.full(1, -1)
@@ -37,15 +39,20 @@ class View:
     graph: Snapshot
     recent: Array
     cached: rowcache.Cached = rowcache.NO_CACHE
-    _inputs: dict[tuple[int, int, bool], Any] = field(default_factory=dict, init=False)
+    windows: WindowStore = field(default_factory=WindowStore)
+    _inputs: dict[tuple[int, int, Any], Any] = field(default_factory=dict, init=False)
 
-    def inputs(self, formulas: int = 1, with_rows: bool = True) -> Any:
-        """This thread's `Inputs`, in a list of Numba's, which passes its arrays as one pointer."""
-        if (held := self._inputs.get(key := (get_ident(), formulas, with_rows))) is None:
-            scratch = scratch_for(self.graph, formulas)
-            reader = rowcache.reader_for(self.cached) if with_rows else None
-            inputs = Inputs(self.graph.users, self.graph.items, self.recent, scratch, reader)
-            held = self._inputs[key] = _HOLD[with_rows](inputs)
+    def inputs(self, formulas: int = 1, windows: Windows | None = NO_WINDOWS) -> Any:
+        """This thread's `Inputs`, in a list of Numba's, which passes its arrays as one pointer.
+        With None for `windows`, they have no cached rows either."""
+        key = get_ident(), formulas, windows and windows.stamp
+        if (held := self._inputs.get(key)) is None:
+            graph, scratch = self.graph, scratch_for(self.graph, formulas)
+            inputs = Inputs(graph.users, graph.items, self.recent, scratch, None, None)
+            if windows:
+                reader, kept = rowcache.reader_for(self.cached), windows._replace(arena=graph.arena)
+                inputs = inputs._replace(cache=reader, windows=kept)
+            held = self._inputs[key] = _HOLD[windows is None](inputs)
         return held
 
 
@@ -95,6 +102,8 @@ class Lists(NamedTuple):
     any_short: bool
     heated: Any = None
     """Where the heat was asked for: the items that have some."""
+    over_budget: Sequence[int] = ()
+    """The queries that got no items because they would take too long."""
     origins: Any = None
     """Shaped like `items`, if some item with no score is not merely popular."""
 
@@ -107,6 +116,7 @@ class Inputs(NamedTuple):
     recent: Array
     scratch: Scratch
     cache: rowcache.Reader | None
+    windows: Windows | None
 
 
 @kernel
@@ -117,16 +127,19 @@ def _hold(inputs: Inputs) -> Any:
 def top(
     view: View, queries: Queries, task: Task, budget: int = UNLIMITED, heat: Array = NO_VALUES
 ) -> Lists:
-    """The best items with a positive score, ties by key. Each query may visit `budget` links.
+    """The best items with a positive score, ties by key.
 
-    For a single query, a `heat` of zeros by item is filled with its heat.
+    Each query may visit `budget` links, and if none can do with that, this raises OverBudget. For a
+    single query, a `heat` of zeros by item is filled with its heat.
     """
-    with_rows = view.cached is not rowcache.NO_CACHE
-    inputs = view.inputs(len(task.formulas.trends), with_rows)
-    lists = _TOP_EACH[with_rows](inputs, queries, task, budget, heat)
-    if lists is None:
+    formula = task.formulas.first
+    is_bare = view.cached is rowcache.NO_CACHE and not walk.is_bounded(formula)
+    with view.windows.lending(view.graph, formula) as kept:
+        inputs = view.inputs(len(task.formulas.trends), None if is_bare else kept)
+        lists = Lists(*_TOP_EACH[is_bare](inputs, queries, task, budget, heat))
+    if lists.over_budget and len(lists.over_budget) == len(lists.items):
         raise OverBudget
-    return Lists(*lists)
+    return lists
 
 
 @inner
@@ -159,19 +172,20 @@ def query_at(inputs: Inputs, queries: Queries, row: int, task: Task) -> Query:
 
 @kernel
 def _top_each(held: Any, queries: Queries, task: Task, budget: int, heat: Array) -> Any:
-    """The fields of `Lists`, or None if the budget is too small."""
+    """The fields of `Lists`."""
     inputs, queries, task = borrowed((held[0], queries, task))
     size, scratch, formulas = len(inputs.items.spans), inputs.scratch, task.formulas
     shape = len(queries.sources.spans), len(formulas.trends), min(task.count, size)
     items, scores = np.full(shape, NO_ITEM, np.int32), np.zeros(shape)
     any_short, heated, needs_all_heat = False, None, shape[1] > 1 or len(heat) > 0
+    over_budget = [0] * 0
     for row in range(shape[0] if shape[2] else 0):
         query = query_at(inputs, queries, row, task)
         scored_sources = len(query.sources.items) if query.formula.kind == DIFFUSION else 0
         left = budget - shape[2] * (scored_sources + 100)  # for scoring the list's items
         best = [(0.0, 0)] * shape[2]
         if walk.is_bounded(query.formula):
-            reached = bounded.conduct(query, left)
+            reached = bounded.conduct(query, inputs.windows, left)
         elif needs_all_heat:
             reached = rowcache.conduct(inputs.cache, query, left)
         else:
@@ -182,7 +196,8 @@ def _top_each(held: Any, queries: Queries, task: Task, budget: int, heat: Array)
             if reached == rowcache.CHEAPER_WALKED:
                 reached = walk.conduct(query, query.sources, left)
         if reached == OVER_BUDGET:
-            return None
+            over_budget.append(row)
+            continue
         if len(heat):
             heated = _copy_heat(scratch, size, reached, heat)
         for place in range(shape[1]):
@@ -191,7 +206,7 @@ def _top_each(held: Any, queries: Queries, task: Task, budget: int, heat: Array)
             selection.select(query, reached, scaling, place, best)
             any_short |= selection.drain(best, items[row, place], scores[row, place])
         walk.cool(scratch, size, reached)
-    return items, scores, any_short, heated
+    return items, scores, any_short, heated, over_budget
 
 
 @inner
@@ -204,6 +219,7 @@ def _copy_heat(scratch: Scratch, size: int, reached: int, heat: Array) -> Array:
     return heated.copy()
 
 
-# Each is compiled without a reader of rows, which is far sooner done, and with one.
-_HOLD = {with_rows: with_fixed_types(_hold) for with_rows in (False, True)}
-_TOP_EACH = {with_rows: with_fixed_types(_top_each) for with_rows in (False, True)}
+# Each is compiled in full, and bare: with neither cached rows nor bounded walks. That takes a third
+# of the time, and serves a new installation's first lists.
+_HOLD = {is_bare: with_fixed_types(_hold) for is_bare in (False, True)}
+_TOP_EACH = {is_bare: with_fixed_types(_top_each) for is_bare in (False, True)}

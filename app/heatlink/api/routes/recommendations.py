@@ -17,8 +17,8 @@ from heatlink.datasets.service import run_query
 from heatlink.datasets.state import State
 from heatlink.errors import TooLarge
 from heatlink.lists import pipeline, sources
-from heatlink.lists.answers import described
 from heatlink.lists.audience import audience
+from heatlink.lists.plan import Plan
 from heatlink.lists.serving import Serving
 from heatlink.schemas.recommendations import (
     AgainOptions,
@@ -36,9 +36,11 @@ from heatlink.schemas.recommendations import (
 from heatlink.schemas.scoring import Algorithms
 from heatlink.scoring.algorithms import ALGORITHMS
 from heatlink.scoring.query import UNLIMITED
+from heatlink.scoring.top import Queries
 
 router, facts = new_direct_router("Recommendations"), new_router("Recommendations", "/v1")
 MAX_BATCH_BYTES = 64 << 20
+BATCH_FIELDS = "items", "list_id", "variant"  # the others are stated once for all users
 
 
 @router.get("/users/{user:id}/recommendations", response_model=Recommendations)
@@ -47,7 +49,7 @@ async def recommend(
     call: Call, dataset: Name, user: UserId, options: Annotated[Options, Query()]
 ) -> Any:
     """A user's top items, from every link so far. An unknown user gets popular items."""
-    return await _one_list(call, dataset, options, user, None)
+    return await _list_of_user(call, dataset, options, user)
 
 
 @router.post("/recommendations", response_model=Recommendations)
@@ -68,8 +70,10 @@ async def recommend_batch(call: Call, dataset: Name, batch: Batch) -> Response:
         body.write(orjson.dumps({**serving.plan().stated, "results": []}).removesuffix(b"]}"))
         for block in pipeline.blocks(serving.plan(), len(batch.users)):
             users = [] if call.has_hung_up() else batch.users[block]
-            for position, result in enumerate(_results(serving, users, counted), block.start):
-                body.write(b"," * (position > 0) + orjson.dumps(result))
+            for position, answer in enumerate(serving.answers(users, counted), block.start):
+                result = {name: answer[name] for name in BATCH_FIELDS if answer and name in answer}
+                body.write(b"," * (position > 0))
+                body.write(orjson.dumps({"user": batch.users[position], **result}))
                 if body.tell() > MAX_BATCH_BYTES:
                     raise TooLarge(
                         f"The answer would be over {MAX_BATCH_BYTES >> 20} MB. Split the batch, "
@@ -107,7 +111,7 @@ async def items_again(
     call: Call, dataset: Name, user: UserId, options: Annotated[AgainOptions, Query()]
 ) -> Any:
     """The user's own items, by how likely they are to want them again."""
-    return await _one_list(call, dataset, options, user, None)
+    return await _list_of_user(call, dataset, options, user)
 
 
 @router.get("/popular", response_model=Recommendations)
@@ -155,33 +159,20 @@ def _one_list(
 ) -> Awaitable[Any]:
     viewer, is_token = user or call.caller.user, call.caller.role is Role.USER
 
+    def queries_of(plan: Plan, _: object) -> Queries:
+        queries = sources.of_one(plan, user, basket, viewer)
+        return sources.with_newest(plan, queries, also) if also else queries
+
     def work(state: State, budget: int) -> Any:
         serving = Serving(state, options, basket is not None, budget)
-        plan = serving.plan((seat := serving.seat_of(viewer)).variant)
-        queries = sources.of_one(plan, user, basket, viewer)
-        if also:
-            queries = sources.with_newest(plan, queries, also)
-        lists = pipeline.run(plan, queries, budget)
-        [items] = described(plan, queries, lists, budget, names_hidden=not is_token)
-        return {
-            "items": items,
-            **plan.stated,
-            **serving.receipt(call.service.counter, seat, lists.items),
-        }
+        return serving.answers([viewer], call.service.counter, queries_of, not is_token)[0]
 
     return call.query(dataset, user, options.min_version, work)
 
 
-def _results(serving: Serving, users: list[str], counter: ListCounter) -> list[dict[str, Any]]:
-    seats, results = [*map(serving.seat_of, users)], [dict[str, Any](user=user) for user in users]
-    for plan, positions in serving.by_plan(seats):
-        for block in pipeline.blocks(plan, len(positions)):
-            queries = sources.of_users(plan, [users[position] for position in positions[block]])
-            lists = pipeline.run(plan, queries)
-            made = zip(positions[block], described(plan, queries, lists), lists.items, strict=True)
-            for position, items, keys in made:
-                results[position] |= {
-                    "items": items,
-                    **serving.receipt(counter, seats[position], keys),
-                }
-    return results
+def _list_of_user(call: Call, dataset: str, options: Options, user: str) -> Awaitable[Any]:
+    def work(users: list[str], state: State, budget: int) -> list[Any]:
+        serving, is_token = Serving(state, options, False, budget), call.caller.role is Role.USER
+        return serving.answers(users, call.service.counter, names_hidden=not is_token)
+
+    return call.query_among_others(dataset, user, options, work)

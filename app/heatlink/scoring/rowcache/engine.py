@@ -1,20 +1,21 @@
-"""A graph together with its cached rows, and the background work that keeps both in shape."""
+"""A graph together with its caches, and the background work that keeps both in shape."""
 
 import math
 import time
-from concurrent.futures import ThreadPoolExecutor
 
-from heatlink.arrays import Array, cores
+from heatlink.arrays import Array, cores, in_threads
 from heatlink.graph.adjacency import Graph, Snapshot
 from heatlink.scoring.rowcache.cache import RowCache, RowPlan
 from heatlink.scoring.rowcache.gate import Gate
 from heatlink.scoring.rowcache.layout import NO_CACHE, Cached
+from heatlink.scoring.windows import WindowStore
 
 # Past this many changed users, correcting each query costs more than building the rows anew.
 MAX_STALE_USERS = 5000
 # Rows built in the middle of an import would be dropped by its next step, which takes the
 # longer to apply the larger the graph is.
 QUIET_SECONDS, QUIET_SECONDS_PER_LINK = 0.5, 1e-7
+KEPT_SECONDS = 3600  # for which a cache outlasts its last use
 BUILD_STEP_SECONDS, FOLD_SECONDS = 0.02, 0.002
 
 
@@ -23,14 +24,19 @@ class Engine:
         self.graph, self._all_exact = graph, False
         self.gate = Gate()
         self.cache: RowCache | None = None
-        self.wanted_bytes = 0
-        """What the rows would take if memory were free, as of the last plan."""
+        self.windows = WindowStore()
+        self._rows_want = 0
+        """The bytes that the rows would take if memory were free, as of the last plan."""
         self._plan: RowPlan | None = None
         self._dropped_at = -math.inf
         self.asked_at = -math.inf
         """When a list last had a formula that rows can serve."""
-        self.wants_rows = True
+        self.default_uses_rows = True
+
+    @property
+    def wants_rows(self) -> bool:
         """While it is false, no rows are built or kept up."""
+        return self.default_uses_rows or time.monotonic() < self.asked_at + KEPT_SECONDS
 
     def cached(self, snapshot: Snapshot) -> Cached:
         """The cached rows as of `snapshot`. Hold the gate while they are in use."""
@@ -62,7 +68,11 @@ class Engine:
     @property
     def cached_bytes(self) -> int:
         cache = self.cache
-        return cache.nbytes if cache else 0
+        return (cache.nbytes if cache else 0) + self.windows.nbytes
+
+    @property
+    def wanted_bytes(self) -> int:
+        return self._rows_want + self.windows.wanted_bytes
 
     @property
     def is_warm(self) -> bool:
@@ -70,15 +80,18 @@ class Engine:
         return not self.wants_rows or (cache is not None and cache.is_built)
 
     def maintain(self, budget: int, hurry: bool = False) -> bool:
-        """Do one short piece of upkeep, with `budget` bytes for rows. False if none was due.
+        """Do one short piece of upkeep, with `budget` bytes for caches. False if none was due.
 
         One thread calls this, beside any number of readers and the writer.
         """
-        cache = self.cache
+        cache, for_windows = self.cache, max(budget - self._rows_want, budget // 2)
+        if self.windows.allow(for_windows, idle_seconds=KEPT_SECONDS):
+            return True
+        budget -= min(self.windows.wanted_bytes, for_windows)
         if self.graph.is_fragmented:
             self.graph.compact()
         elif not (self.wants_rows or hurry):
-            self.cache, self._plan, self.wanted_bytes = None, None, 0
+            self.cache, self._plan, self._rows_want = None, None, 0
             return cache is not None
         elif cache is None:
             quiet = QUIET_SECONDS + QUIET_SECONDS_PER_LINK * self.graph.snapshot.links
@@ -111,8 +124,7 @@ class Engine:
             graph = self.graph.snapshot
         if hurry:
             slots = iter(cache.unbuilt().tolist())
-            with ThreadPoolExecutor(cores()) as pool:
-                list(pool.map(lambda _: cache.build(graph, slots, math.inf), range(cores())))
+            in_threads(lambda _: cache.build(graph, slots, math.inf), range(cores()))
         else:
             cache.build(graph, cache.unbuilt(), BUILD_STEP_SECONDS)
         cache.publish()
@@ -122,7 +134,7 @@ class Engine:
         plan, self._plan = self._plan, None
         if plan is None:
             self._plan = RowPlan.of(self.graph.snapshot, self._all_exact)
-            self.wanted_bytes = self._plan.wanted_bytes
+            self._rows_want = self._plan.wanted_bytes
         else:
             with self.graph.lock:
                 if len(self.graph.snapshot.items.spans) <= len(plan.items):
@@ -130,7 +142,7 @@ class Engine:
 
     def _is_misplanned(self, cache: RowCache, budget: int) -> bool:
         grown = self.graph.snapshot.links > 1.5 * cache.planned_links + 1000
-        cramped = min(budget, self.wanted_bytes) > 2 * cache.budget
+        cramped = min(budget, self._rows_want) > 2 * cache.budget
         return grown or cramped or cache.nbytes > budget
 
     def _fold(self, cache: RowCache) -> None:
