@@ -34,7 +34,7 @@ class Leaders(NamedTuple):
         risen = (
             risen[popularity(recent, degrees, risen) > self.floor] if len(self.items) else NO_KEYS
         )
-        if not len(risen) or (len(risen) < 5 and all(item in self.items for item in risen)):
+        if (self.items.take(self.items.searchsorted(risen), mode="clip") == risen).all():
             return self
         items = as_keys(np.union1d(self.items, risen))
         return Leaders(items, self.floor) if len(items) <= 4 * KEPT else Leaders()

@@ -21,7 +21,7 @@ from heatlink.scoring.formula import Formula
 from heatlink.scoring.intrinsics import prefetch
 from heatlink.scoring.query import Query
 from heatlink.scoring.walk import degree_powers, gather, row_of, seconds_of
-from heatlink.scoring.windows import NOT_KEPT, Windows, ring_of
+from heatlink.scoring.windows import NOT_KEPT, Windows, place_bits, ring_of
 
 AHEAD = 8  # windows that are being fetched while one is read
 
@@ -45,8 +45,29 @@ class Space(NamedTuple):
 
     moments: Array
     stops: Array
-    items: Array
-    places: Array
+    words: Array
+    """As in `Windows`, but of 64 bits."""
+
+
+class Sizes(NamedTuple):
+    """Of a window, in links."""
+
+    links: Any
+    not_later: Any
+    """Those that did not come after the source."""
+    moment: Any
+    """Those of the source's own moment."""
+
+
+class Heating(NamedTuple):
+    """What all of a source's windows have in common."""
+
+    formula: Formula
+    place_bits: int
+    marks: Array
+    table: Array
+    heat: Array
+    reached: Array
 
 
 @inlined
@@ -89,9 +110,8 @@ def spread(
     entries = _entries_of(query, kept, source, len(visited))
     unread = _unread(users, kept, visited, seconds, entries)
     firsts = _locate(users, gather(visited, unread), gather(seconds, unread))
-    size = 8 * formula.window + 8
-    numbers = np.empty((2, size), np.int64)
-    space = Space(numbers[0], numbers[1], np.empty(size, np.uint32), np.empty(size, np.uint16))
+    numbers = np.empty((3, 8 * formula.window + 8), np.int64)
+    space = Space(numbers[0], numbers[1], numbers[2])
     visits = Visits(visited, seconds, amounts, entries, unread, firsts)
     marks[source] = 0  # it does not agree with itself
     count = _visit(query, kept, visits, table, space, reached, count)
@@ -106,6 +126,8 @@ def _entries_of(query: Query, kept: Windows, source: Any, visits: int) -> Array:
     start, size = ring_of(kept, source, degree, query.formula.latest_users)
     if start != NOT_KEPT:
         place = (degree - visits) % size
+        for line in range(0, AHEAD * kept.words.shape[1], 16):
+            prefetch(kept.words, (start + place) * kept.words.shape[1] + line)
         for visit in range(visits):
             entries[visit], place = start + place, place + 1 if place + 1 < size else 0
     return entries
@@ -164,74 +186,74 @@ def _visit(
     reached: Array,
     count: Any,
 ) -> Any:
-    formula, heat, marks = query.formula, query.scratch.heat, query.scratch.marks
-    middle, width, read = len(table) // 2, kept.items.shape[1], 0
+    users, window, width, read = query.users, query.formula.window, kept.words.shape[1], 0
+    heating = Heating(
+        query.formula, place_bits(window), query.scratch.marks, table, query.scratch.heat, reached
+    )
     for visit, entry in enumerate(visits.entries):
-        coming = visits.entries[min(visit + AHEAD, len(visits.entries) - 1)] * width
+        coming = _at(visits.entries, min(visit + AHEAD, len(visits.entries) - 1)) * width
         for link in range(0, width, 16):
-            prefetch(kept.items, coming + link)
-        prefetch(kept.places, coming)
-        if read < len(visits.unread) and visits.unread[read] == visit:
-            user, items, places = visits.users[visit], space.items, space.places
-            ahead = np.int64(visits.firsts[min(read + AHEAD, len(visits.firsts) - 1)])
-            for cell in (ahead - formula.window, ahead, ahead + formula.window):
-                prefetch(query.users.cells, cell)
-                prefetch(query.users.seconds, cell)
-            first, read = np.int64(visits.firsts[read]), read + 1
-            links, not_later, moment = _read(query.users, user, first, formula.window, space)
-            if entry != NOT_KEPT and links <= width:
-                tag = _at(kept.tags, entry)
-                tag.span, tag.arena = _span_of(query.users, user), kept.arena
-                tag.second, tag.links = visits.seconds[visit], links
-                tag.not_later, tag.moment = not_later, moment
-                _copy_window(space, links, _at(kept.items, entry), _at(kept.places, entry))
-        else:
-            tag, items, places = (
-                _at(kept.tags, entry),
-                _at(kept.items, entry),
-                _at(kept.places, entry),
+            prefetch(kept.words, coming + link)
+        if read == len(visits.unread) or visits.unread[read] != visit:
+            tag = _at(kept.tags, entry)
+            sizes = Sizes(np.int64(tag.links), np.int64(tag.not_later), np.int64(tag.moment))
+            count = _heat(heating, _at(kept.words, entry), sizes, visits.amounts[visit], count)
+            continue
+        ahead = np.int64(visits.firsts[min(read + AHEAD, len(visits.firsts) - 1)])
+        for cell in (ahead - window, ahead, ahead + window):
+            prefetch(users.cells, cell)
+            prefetch(users.seconds, cell)
+        user, first, read = visits.users[visit], np.int64(visits.firsts[read]), read + 1
+        sizes = _read(users, user, first, window, heating.place_bits, space)
+        count = _heat(heating, space.words, sizes, visits.amounts[visit], count)
+        if entry != NOT_KEPT and sizes.links <= width:
+            tag, words = _at(kept.tags, entry), _at(kept.words, entry)
+            tag.span, tag.arena, tag.second = (
+                _span_of(users, user),
+                kept.arena,
+                visits.seconds[visit],
             )
-            links, not_later = int(np.int64(tag.links)), int(np.int64(tag.not_later))
-            moment = int(np.int64(tag.moment))
-        shared = 0.0
-        for link in range(not_later):
-            shared += marks[_at(items, link)]
-        amount = visits.amounts[visit] * (1 + formula.agreement * shared) ** 2
-        table[middle] = _at(table, middle + max(moment, 2)) * (1 + formula.backward) / 2
-        for link in range(links):
-            item, gained = _at(items, link), amount * table[_at(places, link)]
-            if len(reached):
-                reached[count] = item
-                count += np.uint64((heat[item] == 0) & (gained > 0))
-            heat[item] += gained
+            tag.links, tag.not_later, tag.moment = sizes
+            for link in range(sizes.links):
+                words[link] = space.words[link]
     return count
 
 
 @uncounted
-def _copy_window(space: Space, links: int, items: Array, places: Array) -> None:
-    for link in range(links):
-        items[link], places[link] = space.items[link], space.places[link]
+def _heat(heating: Heating, words: Array, sizes: Sizes, amount: float, count: Any) -> Any:
+    """Add one window's heat."""
+    formula, _, marks, table, heat, reached = heating
+    bits, middle, shared = np.uint64(heating.place_bits), len(table) // 2, 0.0
+    for link in range(np.uint64(sizes.not_later)):
+        shared += marks[np.uint64(words[link]) >> bits]
+    amount *= (1 + formula.agreement * shared) ** 2
+    table[middle] = _at(table, middle + max(sizes.moment, 2)) * (1 + formula.backward) / 2
+    for link in range(np.uint64(sizes.links)):
+        item = np.uint64(words[link]) >> bits
+        gained = amount * table[np.uint64(words[link]) - (item << bits)]
+        if len(reached):
+            reached[count] = item
+            count += np.uint64((heat[item] == 0) & (gained > 0))
+        heat[item] += gained
+    return count
 
 
 @uncounted
-def _read(users: Rows, user: Any, first: Any, window: int, space: Space) -> tuple[int, int, int]:
-    """Put in `space` the window around the moment that begins at the cell `first`.
-
-    Returns how many links it has; how many of them are not later; and how many the moment has.
-    """
-    (spans, cells, seconds), (moments, stops, items, places) = users, space
+def _read(users: Rows, user: Any, first: Any, window: int, bits: int, space: Space) -> Sizes:
+    """Put in `space` the window around the moment that begins at the cell `first`."""
+    (spans, cells, seconds), (moments, stops, words) = users, space
     start = np.int64(spans[user, 0])
     low, stop, high = _surroundings(seconds, start, start + spans[user, 1], first, window)
     if stop - first > 2 * window:
-        return 0, 0, 0
+        return Sizes(0, 0, 0)
     _number_moments(seconds, low, high, moments, stops)
     links, too_early, beginning = np.uint64(0), 0, first + stop - 2 * window
     for cell in range(low, high):
         place = _doubled_place(moments, stops, cell - low) - beginning
-        items[links], places[links] = _at(cells, cell), place
+        words[links] = np.int64(_at(cells, cell)) << bits | place
         links += np.uint64(np.uint64(place) <= np.uint64(4 * window))
         too_early += place < 0
-    return int(np.int64(links)), stop - low - too_early, stop - first
+    return Sizes(np.int64(links), stop - low - too_early, stop - first)
 
 
 @uncounted

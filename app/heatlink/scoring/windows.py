@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from heatlink.arrays import Array, uncounted
 from heatlink.graph.adjacency import Snapshot
@@ -27,9 +28,7 @@ TAG = np.dtype(
         ("span", np.int64),  # the user's row, whose cells never change within an arena
         ("arena", np.uint32),
         ("second", np.uint32),
-        ("links", np.uint16),
-        ("not_later", np.uint16),  # how many of the links did not come after the source
-        ("moment", np.uint16),  # how many are of the source's own moment
+        *((size, np.uint16) for size in ("links", "not_later", "moment")),
     ],
     align=True,
 )
@@ -42,9 +41,8 @@ class Windows(NamedTuple):
     """
 
     tags: Array
-    items: Array
-    places: Array
-    """Entries × links: twice a link's distance from the beginning of the window."""
+    words: Array
+    """Entries × links: each link's item, above the `place_bits` that hold its place."""
     rings: Array
     """By item: `taken` as it was when the item got its ring, and the ring's size."""
     taken: Array
@@ -57,10 +55,15 @@ class Windows(NamedTuple):
     @classmethod
     def blank(cls, entries: int, items: int, window: int) -> Windows:
         """Its pages cost no memory until they are written."""
-        shape = entries, _width(window)
-        parts = np.zeros(entries, TAG), np.zeros(shape, np.uint32), np.zeros(shape, np.uint16)
+        tags, words = np.zeros(entries, TAG), np.zeros((entries, _width(window)), np.uint32)
         rings, taken = np.zeros((items, 2), np.int64), np.zeros(1, np.int64)
-        return cls(*parts, rings, taken, window, new_stamp())
+        return cls(tags, words, rings, taken, window, new_stamp())
+
+
+@register_jitable
+def place_bits(window: int) -> int:
+    """A place is twice a link's distance from the beginning of its window."""
+    return math.frexp(4.0 * window)[1]
 
 
 def _width(window: int) -> int:
@@ -69,7 +72,7 @@ def _width(window: int) -> int:
 
 
 def _entry_bytes(window: int) -> int:
-    return TAG.itemsize + 6 * _width(window)
+    return TAG.itemsize + 4 * _width(window)
 
 
 NO_WINDOWS = Windows.blank(0, 0, 0)
@@ -138,7 +141,7 @@ class WindowStore:
             if now < self._used_at + PATIENCE_SECONDS:
                 return NO_WINDOWS
             self._free.clear()
-        if len(self._lent) >= self._threads:
+        if len(self._lent) >= self._threads or items << place_bits(window) > 1 << 32:
             return NO_WINDOWS
         table = self._free.pop() if self._free else NO_WINDOWS
         wanted = max(min(graph.links, items * formula.latest_users) * 3 // 2, len(table.tags))
