@@ -3,11 +3,13 @@ import threading
 
 import pytest
 
-from heatlink.datasets import writer
+from heatlink.datasets import edits, writer
 from heatlink.datasets.edits import Event, VisibleOnly
+from heatlink.datasets.live import MAX_AWAITED_LINKS
 from heatlink.datasets.registry import Registry, share_budget
 from heatlink.errors import Forbidden, Overloaded, Unavailable
 from heatlink.settings import Settings
+from heatlink.store.log import editing
 
 
 def behind_a_slow_write(db, requests):
@@ -81,3 +83,21 @@ def test_a_refused_request_leaves_the_others_their_shared_commit(db):
         (1, 1),
         1,
     )
+
+
+def test_a_write_does_not_wait_to_apply_an_import_but_the_next_read_does(db):
+    (registry := Registry(db, Settings())).create("shop")
+    (live := registry.find("shop")).current()
+    with editing(db, live.key) as edit:
+        edits.add_links(edit, [[Event(f"u{n}", "x", 0) for n in range(MAX_AWAITED_LINKS)]])
+
+    async def write():
+        writes = writer.Writer(db)
+        answer = await writes.add_links(live, [Event("late", "y", 0)])
+        writes.stop()
+        return answer
+
+    assert asyncio.run(write()) == (1, 2)
+    assert (live.state.version, live.heard_of) == (0, 2)
+    registry.sync()
+    assert live.state.graph.links == MAX_AWAITED_LINKS + 1

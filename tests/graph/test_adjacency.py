@@ -121,7 +121,7 @@ def test_a_write_copies_no_array_the_size_of_the_graph():
 
 
 def test_an_old_version_of_a_dict_keeps_its_values():
-    first = VersionedDict({"a": 1})
+    first = VersionedDict([("a", 1)])
     second = first.updated({"a": None, "b": 2})
     third = second.updated({"a": 3})
     seen = [(v.get("a"), v.get("b"), v.size) for v in (first, second, third)]

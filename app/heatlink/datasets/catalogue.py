@@ -36,8 +36,8 @@ class Catalogue:
         """`size` is one more than the highest key."""
         visible = VersionedArray(np.zeros(size, bool))
         visible.current[_visible_keys(ids, details)] = True
-        attributes = VersionedDict(dict(_attributes_of(details.values())))
-        names, described = Vocabulary.of(ids), VersionedDict(details)
+        attributes = VersionedDict(_attributes_of(details.values()).items())
+        names, described = Vocabulary.of(ids), VersionedDict(details.items())
         return cls(names, described, visible.current, Journal(), attributes, visible, Followers())
 
     def updated(

@@ -15,6 +15,7 @@ from heatlink.store.datasets import DatasetRow
 from heatlink.store.log import Edit
 
 LEADERS_SECONDS = 2
+MAX_AWAITED_LINKS = 1000  # of other commits, which a write applies before it is answered
 
 
 class LiveDataset:
@@ -32,7 +33,12 @@ class LiveDataset:
         self.used_at = time.monotonic()
         self._db, self._changed = db, changed or threading.Event()
         self._led = -1, 0.0  # the version and the time at which the leaders were last checked
-        self._lock = threading.Lock()
+        self._lock, self._hearing = threading.Lock(), threading.Lock()
+
+    def hear_of(self, version: int) -> None:
+        """Reads will wait for that version."""
+        with self._hearing:
+            self.heard_of = max(self.heard_of, version)
 
     def current(self) -> State:
         """The state as of every commit so far, loaded if need be."""
@@ -43,8 +49,14 @@ class LiveDataset:
     def follow(self, own: Edit | None = None) -> None:
         """Apply every commit so far, if the dataset is in memory.
 
-        Where this process's `own` commit is the next entry, the log need not be read back.
+        Where this process's `own` commit is the next entry, the log need not be read back. Where
+        it comes after an import's steps, those are left to the follower, or to the next reader.
         """
+        if own and (state := self.state):
+            is_next = own.version <= state.version + 1
+            if not is_next and own.link_count - state.link_count > MAX_AWAITED_LINKS:
+                self.hear_of(own.version)
+                return
         with self._lock:
             if self.state is not None:
                 news = own and News.of_entry(own)

@@ -73,7 +73,7 @@ class Registry:
                 for row in rows
             ]
             for row, live in zip(rows, lives, strict=True):
-                live.heard_of = max(live.heard_of, row.version)
+                live.hear_of(row.version)
             self.by_name = {live.name: live for live in lives}
 
     def sync(self) -> None:

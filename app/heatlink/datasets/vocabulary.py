@@ -14,7 +14,8 @@ class Vocabulary(NamedTuple):
 
     @classmethod
     def of(cls, ids: dict[int, str]) -> Vocabulary:
-        return cls(VersionedDict({id_: key for key, id_ in ids.items()}), VersionedDict(ids))
+        keys = VersionedDict(zip(ids.values(), ids, strict=True))
+        return cls(keys, VersionedDict(ids.items()))
 
     def updated(self, changed: Iterable[int], ids: Mapping[int, str]) -> Vocabulary:
         """The next version. A changed key that is not in `ids` has been deleted."""

@@ -1,7 +1,7 @@
 """Containers with one writer, whose readers keep the version they started with, without locks."""
 
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +10,10 @@ from heatlink.arrays import Array
 
 MAX_SPARES = 3
 MAX_EDITS_BEHIND = 256
+# A dict holds the GIL while it grows, for a tenth of a second at two million keys.
+SHARDS = 31
+
+type _Shards[K, V] = tuple[dict[K, V], ...]
 
 
 @dataclass(slots=True)
@@ -61,19 +65,21 @@ class VersionedArray:
 
 
 class VersionedDict[K, V]:
-    """One version of a mapping. All versions share a dict; older ones remember what changed."""
+    """One version of a mapping. All versions share its dicts; older ones remember what changed."""
 
-    __slots__ = ("_live", "_next", "_undo", "size")
+    __slots__ = ("_next", "_shards", "_undo", "size")
 
-    def __init__(self, live: dict[K, V]) -> None:
-        self._live = live
+    def __init__(self, pairs: Iterable[tuple[K, V]] = (), shards: _Shards[K, V] = ()) -> None:
+        self._shards = shards = shards or tuple({} for _ in range(SHARDS))
+        for key, value in pairs:
+            shards[hash(key) % SHARDS][key] = value
         self._undo: dict[K, V | None] = {}
         self._next: VersionedDict[K, V] | None = None
-        self.size = len(live)
+        self.size = sum(map(len, shards))
 
     def get(self, key: K) -> V | None:
         # The shared dict is read first, because `updated` changes it last.
-        value = self._live.get(key)
+        value = self._shards[hash(key) % SHARDS].get(key)
         version = self
         while version._next is not None:
             if key in version._undo:
@@ -82,7 +88,9 @@ class VersionedDict[K, V]:
         return value
 
     def get_each(self, keys: Sequence[K]) -> list[V | None]:
-        values = list(map(self._live.get, keys))
+        if not self.size:
+            return [None] * len(keys)
+        values = [self._shards[hash(key) % SHARDS].get(key) for key in keys]
         return values if self._next is None else list(map(self.get, keys))
 
     def __getitem__(self, key: K) -> V:
@@ -95,13 +103,13 @@ class VersionedDict[K, V]:
         """The next version, in which a key mapped to None is gone. Call it on the newest only."""
         if not changes:
             return self
-        live = self._live
-        self._undo = {key: live.get(key) for key in changes}
-        self._next = successor = VersionedDict(live)
+        self._undo = dict(zip(changes, self.get_each([*changes]), strict=True))
+        self._next = successor = VersionedDict(shards=self._shards)
         for key, value in changes.items():
+            shard = self._shards[hash(key) % SHARDS]
             if value is None:
-                live.pop(key, None)
+                shard.pop(key, None)
             else:
-                live[key] = value
-        successor.size = len(live)
+                shard[key] = value
+        successor.size = sum(map(len, self._shards))
         return successor

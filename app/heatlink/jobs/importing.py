@@ -16,7 +16,7 @@ from heatlink.schemas.imports import ImportOptions
 from heatlink.store import blobs, datasets
 from heatlink.store.overrides import Overrides
 
-STEP_SECONDS = 0.05
+STEP_SECONDS = 0.1
 MIN_STEP, MAX_STEP = 500, 200_000
 READING_SHARE = 0.3
 COUNTED = "added", "existing", "updated", "blocks", "hidden", "position"
@@ -83,6 +83,7 @@ def _write_step(
     stop = min(start + size, steps.total)
     with attempt.editing() as edit:
         began = time.perf_counter()
+        edit.dialect.prepare_for_bulk(edit.conn)
         counts, skipped = steps.write(edit, slice(start, stop)) if size else Written({}, {})
         for reason, count in skipped.items():
             result["skipped"][reason] = result["skipped"].get(reason, 0) + count

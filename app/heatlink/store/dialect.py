@@ -49,6 +49,9 @@ class Dialect(ABC):
     def prepare_schema(self, conn: Connection) -> None:
         """Make the place in which the migrations work."""
 
+    def prepare_for_bulk(self, conn: Connection) -> None:
+        """Tune a connection for many large transactions."""
+
     def lift_timeouts(self, conn: Connection) -> None:
         """Let this transaction wait for locks, and pause between statements, without limit."""
 

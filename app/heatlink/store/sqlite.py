@@ -83,6 +83,11 @@ class Sqlite(Dialect):
             conn.exec_driver_sql("BEGIN")
             yield conn
 
+    def prepare_for_bulk(self, conn: Connection) -> None:
+        """New ids fall all over their index, so each step changes much the same pages again."""
+        conn.exec_driver_sql("PRAGMA cache_size = -64000")
+        conn.exec_driver_sql("PRAGMA wal_autocheckpoint = 12000")
+
     def mark_served(self) -> None:
         fcntl.flock(self._served_file, fcntl.LOCK_SH)
 
