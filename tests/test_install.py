@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.server import Server
+from tests.support.rounds import IS_THOROUGH
 
 ROOT = Path(__file__).parents[1]
 
@@ -30,7 +31,7 @@ def test_a_fresh_environment_serves_the_demo_with_the_printed_curl_line(
         package = f"git+{ROOT.as_uri()}"
     run(uv, "venv", "--python", sys.executable, "env", cwd=tmp_path)
     run(uv, "pip", "install", "--python", "env", package, cwd=tmp_path)
-    if source == "git":  # compiling everything once, for the wheel, is enough
+    if source == "git" or not IS_THOROUGH:  # compiling everything takes a minute or two
         [packages] = tmp_path.glob("env/lib/*/site-packages")
         for compiled in (ROOT / "app").rglob("*.nb[ci]"):
             (folder := packages / compiled.parent.relative_to(ROOT / "app")).mkdir(exist_ok=True)

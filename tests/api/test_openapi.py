@@ -6,8 +6,9 @@ from pathlib import Path
 
 from harness.server import Server
 from tests.conftest import need
+from tests.support.rounds import rounds
 
-EXAMPLES = os.environ.get("HEATLINK_TEST_SCHEMA_EXAMPLES", "15")
+EXAMPLES = os.environ.get("HEATLINK_TEST_SCHEMA_EXAMPLES", str(rounds(4, 15)))
 CHECKS = "not_a_server_error,status_code_conformance,"
 CHECKS += "content_type_conformance,response_schema_conformance"
 

@@ -35,6 +35,7 @@ from heatlink.scoring.rowcache import cache, engine
 from heatlink.store import datasets, log
 from tests.conftest import always_use_rows
 from tests.support.formula import assert_is_top, dense_scores
+from tests.support.rounds import rounds
 
 USERS, ITEMS = [f"u{n}" for n in range(7)], [f"i{n}" for n in range(9)]
 users, items = st.sampled_from(USERS), st.sampled_from(ITEMS)
@@ -206,7 +207,9 @@ def test_any_mix_of_writes_upkeep_and_restarts_equals_the_dense_formula(db, monk
             if self.held:
                 assert lists(self.held[0], 0.84) == self.held[1]
 
-    run_state_machine_as_test(Machine, settings=settings(max_examples=40, stateful_step_count=30))
+    run_state_machine_as_test(
+        Machine, settings=settings(max_examples=rounds(12, 40), stateful_step_count=30)
+    )
 
 
 def test_reads_beside_writes_folds_and_compactions_each_see_one_version(db, monkeypatch):

@@ -29,6 +29,7 @@ from heatlink.store import links, log
 from tests.conftest import always_use_rows
 from tests.datasets.test_live import ITEMS, USERS, items, new_row, pairs, users
 from tests.support.formula import assert_is_top, dense_scores
+from tests.support.rounds import rounds
 
 KINDS = {"view": {"weight": 0.2, "relist": True}, "purchase": {"weight": 2}}
 MASS = {"algorithm": "mass"}
@@ -205,4 +206,6 @@ def test_blocks_weights_filters_and_boosts_equal_the_dense_formula(db, monkeypat
                     scores, excluded = self.shop.expected(user, *self.rules, **formula)
                     assert_is_top(found, scores, 4, excluded)
 
-    run_state_machine_as_test(Machine, settings=settings(max_examples=40, stateful_step_count=25))
+    run_state_machine_as_test(
+        Machine, settings=settings(max_examples=rounds(12, 40), stateful_step_count=25)
+    )

@@ -10,6 +10,7 @@ from heatlink.factorization import report, seeding
 from heatlink.factorization.bits import BitMatrix, Factors, unpack
 from heatlink.factorization.exact_rows import ExactRows
 from heatlink.factorization.solver import Options, Solver
+from tests.support.rounds import rounds
 
 
 def solve(ones, unknown=None, threads=2, **options):
@@ -44,7 +45,7 @@ MODES = [
 ]
 
 
-@settings(max_examples=250)
+@settings(max_examples=rounds(80, 250))
 @given(
     shape=st.tuples(*[st.sampled_from([1, 2, 7, 64, 65, 130])] * 2),
     density=st.sampled_from([0, 0.02, 0.5, 1]),

@@ -19,8 +19,9 @@ from heatlink.schemas.factorizations import MatrixLayout
 from heatlink.schemas.imports import ImportOptions
 from tests.formats.test_matrices import NAMED, PLAIN
 from tests.formats.test_tables import FORMS
+from tests.support.rounds import rounds
 
-ROUNDS = int(os.environ.get("HEATLINK_TEST_FUZZ_ROUNDS", 400))
+ROUNDS = int(os.environ.get("HEATLINK_TEST_FUZZ_ROUNDS", rounds(120, 400)))
 SPLINTERS = [
     b'"',
     b"\n",
