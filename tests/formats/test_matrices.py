@@ -258,3 +258,11 @@ def test_categories_thresholds_and_named_columns_of_pairs(read):
 def test_single_letters_that_can_be_cells_may_still_be_names(read):
     assert read("x,y\n1,0\n0,1\n1,1\n", layout="matrix")[2] == ["x", "y"]
     assert read("total,sum\n1,0\n0,1\n1,1\n")[2] == ["total", "sum"]
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"), [("Total,3", 3), ("Total,car", 4), ("Total,1\nTotal,2", 5)]
+)
+def test_a_surveys_last_row_goes_only_if_it_is_one_of_totals(read, last, rows):
+    survey = f"damage,what\nlight,car\nlight,van\nheavy,car\n{last}\n"
+    assert len(read(survey, layout="categorical")[0]) == rows

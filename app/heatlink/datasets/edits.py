@@ -82,7 +82,7 @@ def _refusal(request: LinkRequest, closed: set[str]) -> Forbidden | None:
         if item in closed:
             return Forbidden(
                 f"A user token may link only to items that exist and are not hidden, and '{item}' "
-                "is not one. Have the backend add it with POST ~/items."
+                "is not one. Have the backend add it with a POST to the dataset's /items."
             )
     return None
 

@@ -110,7 +110,10 @@ class Placements:
 
     def require(self, name: str) -> None:
         if name not in self.names:
-            raise NotFound(f"There is no placement '{name}'. Save it with PUT ~/placements/{name}.")
+            raise NotFound(
+                f"There is no placement '{name}'. Save it with a PUT to the dataset's "
+                f"/placements/{name}."
+            )
 
     def __getitem__(self, name: str) -> Placement:
         if (placement := self._made.get(name)) is None:

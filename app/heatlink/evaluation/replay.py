@@ -103,9 +103,8 @@ class Replay(Trial):
         def shortened(whole: Rows, then: Rows) -> Rows:
             return whole._replace(spans=np.column_stack((whole.spans[:, 0], then.degrees)))
 
-        graph = first._replace(
-            users=shortened(last.users, first.users), items=shortened(last.items, first.items)
-        )
+        users, items = shortened(last.users, first.users), shortened(last.items, first.items)
+        graph = first._replace(users=users, items=items, arena=last.arena)
         recent = self.state.recent.copy()
         marks = self.state.mark_store.marks
         return replace(

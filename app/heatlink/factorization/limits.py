@@ -11,7 +11,7 @@ import numpy as np
 from heatlink.arrays import Array, inner, kernel
 from heatlink.factorization import coverage
 from heatlink.factorization.bits import Factors, Lines, Prices
-from heatlink.factorization.words import ONE, has, members_of, size_of
+from heatlink.factorization.words import flip, has, members_of, size_of
 
 NO_LIMIT = 1 << 30
 
@@ -54,7 +54,7 @@ def prune(lines: Lines, prices: Prices, factors: Factors, side: Side) -> int:
             worths = np.empty(count, np.int64)
             for place in range(count):
                 worths[place] = _worth(w, lines, prices, line, np.int64(w.held[place]))
-            own[w.held[worths.argmin()], line >> 6] ^= ONE << np.uint64(line & 63)
+            flip(own[w.held[worths.argmin()]], line)
             count, work = _covered(w, lines, own, line, most), work + 3 * count * len(w.once)
     for factor in range(side.frozen, len(own)):
         if size_of(own[factor]) > side.lines_per_factor:
@@ -65,7 +65,7 @@ def prune(lines: Lines, prices: Prices, factors: Factors, side: Side) -> int:
                 worths[place] = _worth(w, lines, prices, members[place], factor)
             for _ in range(len(members) - side.lines_per_factor):
                 weakest = worths.argmin()
-                own[factor, members[weakest] >> 6] ^= ONE << np.uint64(members[weakest] & 63)
+                flip(own[factor], members[weakest])
                 worths[weakest] = 1 << 62
     return work
 

@@ -7,7 +7,7 @@ from heatlink.factorization.bits import BitMatrix, Factors
 from heatlink.factorization.chance import any_member, below, uniform
 from heatlink.factorization.coverage import fitness, survey
 from heatlink.factorization.descent import Climb, anneal, descend, turned, untouched
-from heatlink.factorization.words import ONE, copy_bits, has, popcount, size_of
+from heatlink.factorization.words import copy_bits, flip, has, popcount, size_of
 
 SPARE = 4
 """Empty factors after the last, which a move fills before it drops the least useful."""
@@ -71,7 +71,7 @@ def _tweak(ones: Array, factors: Factors, factor: int, rng: Array) -> None:
             if column >= 0 and not has(factors.columns[factor], column):
                 break
     if column >= 0:
-        factors.columns[factor, column >> 6] ^= ONE << np.uint64(column & 63)
+        flip(factors.columns[factor], column)
 
 
 @inner

@@ -10,7 +10,7 @@ import numpy as np
 
 from heatlink.arrays import Array, inner, kernel
 from heatlink.factorization.chance import any_member, below, uniform
-from heatlink.factorization.words import ONE, copy_bits, lowest, members_of, popcount, size_of
+from heatlink.factorization.words import ONE, copy_bits, flip, has, lowest, members_of, popcount, size_of
 
 TRIES = 6  # at covering a row with the factors that there are
 MAX_TAKEN = 40  # rows at a time
@@ -40,8 +40,8 @@ class Cover(NamedTuple):
 
 @inner
 def _flip(cover: Cover, factor: Any, row: Any) -> None:
-    cover.members[factor, row >> 6] ^= ONE << np.uint64(row & 63)
-    cover.held[row, factor >> 6] ^= ONE << np.uint64(factor & 63)
+    flip(cover.members[factor], row)
+    flip(cover.held[row], factor)
 
 
 @inner
@@ -203,10 +203,10 @@ def _draw_rows(problem: Problem, cover: Cover, taken: Array, rng: Array) -> None
         for member in members:
             taken[member] |= below(rng, len(members)) < MAX_TAKEN
         column = any_member(problem.ones[members[below(rng, len(members))]], rng)
-        start, bit = below(rng, len(taken)), ONE << np.uint64(column & 63)
+        start = below(rng, len(taken))
         for step in range(len(taken)):
             row = (start + step) % len(taken)
-            if problem.ones[row, column >> 6] & bit and not taken[row]:
+            if has(problem.ones[row], column) and not taken[row]:
                 break
 
 

@@ -30,6 +30,11 @@ def has(bits: Array, place: Any) -> Any:
     return bits[place >> 6] >> np.uint64(place & 63) & ONE
 
 
+@inlined
+def flip(bits: Array, place: Any) -> None:
+    bits[place >> 6] ^= ONE << np.uint64(place & 63)
+
+
 @inner
 def size_of(bits: Array) -> int:
     total = 0

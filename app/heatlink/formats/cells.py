@@ -72,6 +72,12 @@ def is_total(label: str) -> bool:
     return label.strip(" :").casefold() in TOTALS
 
 
+def is_row_of_totals(row: Iterable[str]) -> bool:
+    """Whether it says Total, and has only numbers besides."""
+    label, *others = [cell for cell in row if cell.strip()] or [""]
+    return is_total(label) and not any(re.search(r"[^\W\d]|\d[-/:]", cell) for cell in others)
+
+
 def number(text: str) -> float | None:
     """With a decimal point or comma."""
     try:

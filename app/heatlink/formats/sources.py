@@ -31,7 +31,6 @@ class Source:
     has_labels: bool | None = None
     """These two are None unless the format settles them."""
     last_comment: Row = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
 
     def rows(self, strict: bool = True) -> Iterator[Row]:
         return grids.split(self.text, self.delimiter, self.is_quoted, strict)

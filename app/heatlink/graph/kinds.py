@@ -35,7 +35,8 @@ class Kinds:
             declared = ", ".join(name for name in self.masks if name != "plain")
             raise Invalid(
                 f"The kind '{str(name)[:64]}' is not declared; the dataset has {declared}. Declare "
-                f'it with PATCH ~ and {{"kinds": {{"{str(name)[:64]}": {{"weight": 1}}}}}}.'
+                "it with a PATCH to the dataset: "
+                f'{{"kinds": {{"{str(name)[:64]}": {{"weight": 1}}}}}}.'
             )
         return mask
 

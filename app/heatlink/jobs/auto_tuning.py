@@ -49,7 +49,7 @@ def is_due(conn: Connection, row: DatasetRow) -> bool:
     gained = row.links_added - last.get("links_added", 0) if last else row.link_count
     if last and not gained and last["links"] == row.link_count:
         return False
-    if jobs.any_unfinished(conn, row.key, AUTOMATIC_QUEUE, IMPORT_QUEUE):
+    if jobs.any_unfinished(conn, row.key, [AUTOMATIC_QUEUE, IMPORT_QUEUE]):
         return False
     tuned, imported = (
         next(iter(jobs.page(conn, None, 1, dataset=row.key, queue=queue)), None)

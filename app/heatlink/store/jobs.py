@@ -86,7 +86,7 @@ def unfinished(conn: Connection) -> Sequence[JobRow]:
     return conn.execute(_IN_TURN.where(_IS_UNFINISHED)).all()
 
 
-def any_unfinished(conn: Connection, dataset: int, *queues: str) -> bool:
+def any_unfinished(conn: Connection, dataset: int, queues: Sequence[str]) -> bool:
     wanted = (_IS_UNFINISHED, jobs.c.dataset == dataset, jobs.c.queue.in_(queues))
     return conn.execute(select(jobs.c.id).where(*wanted).limit(1)).first() is not None
 
@@ -223,8 +223,3 @@ def forget(db: Database, worker: str) -> None:
     with db.writing() as conn:
         release(conn, crashed=False, worker=worker)
         conn.execute(delete(workers).where(workers.c.id == worker))
-
-
-def is_importing(conn: Connection, dataset: int) -> bool:
-    query = select(jobs.c.id).where(IS_UNFINISHED_IMPORT, jobs.c.dataset == dataset)
-    return conn.execute(query.limit(1)).first() is not None

@@ -106,8 +106,7 @@ async def _hear_of(call: Call, job: JobRow) -> None:
     """A job is reported as ended only once this process has applied what it wrote."""
     if job.version and job.status not in UNFINISHED:
         with contextlib.suppress(NotFound):
-            live = await call.service.find(job.dataset_name)
-            live.heard_of = max(live.heard_of, job.version)
+            (await call.service.find(job.dataset_name)).hear_of(job.version)
 
 
 async def shown(call: Call, job: JobRow) -> dict[str, Any]:

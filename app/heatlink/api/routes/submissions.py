@@ -1,5 +1,6 @@
 """Submitting jobs, and exporting tables."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -136,7 +137,8 @@ async def _accept_for(
         state = await call.service.state(live)
         if options.placement:
             state.placements.require(options.placement)
-        if not await call.service.read(lambda conn: jobs.is_importing(conn, live.key)):
+        importing = partial(jobs.any_unfinished, dataset=live.key, queues=[jobs.IMPORT_QUEUE])
+        if not await call.service.read(importing):
             state.items.check(options)
     return await _accept(call, Submission(kind, live.key, given, None, key))
 

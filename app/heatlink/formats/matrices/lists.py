@@ -155,7 +155,8 @@ def read_categories(numbered: Iterable[Numbered], layout: MatrixLayout, reading:
     ]
     if layout.header is not False:
         lines = lines[_header_of_fields([row for _, row in lines[: columns.TITLE_ROWS]]) :]
-    if len(lines) > 2 and cells.is_total(lines[-1][1][0]):
+    is_an_answer = any(row[0] == lines[-1][1][0] for _, row in lines[1:-1])
+    if len(lines) > 2 and cells.is_row_of_totals(lines[-1][1]) and not is_an_answer:
         lines.pop()
     width = len(lines[0][1])
     names = [str(n + 1) for n in range(width)] if layout.header is False else lines.pop(0)[1]

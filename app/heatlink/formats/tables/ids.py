@@ -96,7 +96,7 @@ def _members(table: Table, index: int, cell: str, row: int, separator: str | Non
         example = f", such as {quoted(inner, 3)}" if inner else ""
         advice = f"this is no id. Set user_column or item_column to a field of it{example}."
         raise bad_value(table, row, index, cell, advice)
-    return [str(member) if type(member) is int else as_text(member) for member in found]
+    return [*map(as_text, found)]
 
 
 def bad_value(table: Table, row: int, index: int, value: str, advice: str) -> Invalid:

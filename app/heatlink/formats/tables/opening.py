@@ -149,16 +149,14 @@ def _find_header(source: Source, head: list[Row], options: ImportOptions) -> tup
 
 
 def _end_of_body(source: Source) -> int:
-    """Before a last row that says Total, and has only numbers besides."""
+    """Before any last row of totals."""
     text = source.text
     tail = text[-2000:].rstrip(f"\n {source.delimiter}")
     start = max(len(text) - 2000, 0) + tail.rfind("\n") + 1
     if "\n" not in tail or text.startswith(_OWN_CSV) or tail[tail.rfind("\n") :].count('"') % 2:
         return len(text)
     [row] = grids.split(tail[tail.rfind("\n") + 1 :], source.delimiter, source.is_quoted, False)
-    label, *others = [cell for cell in row if cell.strip()] or [""]
-    is_total = cells.is_total(label) and not any(re.search(r"[^\W\d]|\d[-/:]", c) for c in others)
-    return start if is_total else len(text)
+    return start if cells.is_row_of_totals(row) else len(text)
 
 
 def _names(header: Row, first: Row, sample: Sequence[Row], start: int, text: str) -> list[str]:
