@@ -90,8 +90,8 @@ class Catalogue:
                 continue
             if not self._attributes.get((name, False)):
                 raise Invalid(
-                    f"No item has the attribute '{name}'. Check its spelling, or set it with a POST "
-                    "to the dataset's /items, or an import's attribute_columns."
+                    f"No item has the attribute '{name}'. Check its spelling, or set it with a "
+                    "POST to the dataset's /items, or an import's attribute_columns."
                 )
             if needs_text:
                 raise Invalid(

@@ -10,7 +10,16 @@ import numpy as np
 
 from heatlink.arrays import Array, inner, kernel
 from heatlink.factorization.chance import any_member, below, uniform
-from heatlink.factorization.words import ONE, copy_bits, flip, has, lowest, members_of, popcount, size_of
+from heatlink.factorization.words import (
+    ONE,
+    copy_bits,
+    flip,
+    has,
+    lowest,
+    members_of,
+    popcount,
+    size_of,
+)
 
 TRIES = 6  # at covering a row with the factors that there are
 MAX_TAKEN = 40  # rows at a time
