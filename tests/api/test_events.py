@@ -17,7 +17,7 @@ def facts(links):
 
 
 def test_an_undeclared_kind_says_how_to_declare_it_and_stores_nothing(api):
-    with pytest.raises(ApiError, match="Declare it with PATCH") as refusal:
+    with pytest.raises(ApiError, match="Declare it with a PATCH") as refusal:
         api.add_links([("ann", "tea"), {"user": "ann", "item": "mug", "kind": "view"}])
     assert (refusal.value.status, api.info().links) == (422, 0)
 
