@@ -10,8 +10,10 @@ from heatlink.schemas.scoring import Scoring
 from heatlink.scoring import explain, reference
 from heatlink.scoring.algorithms import formula_of
 from heatlink.scoring.formula import ORDERED
+from heatlink.scoring.rowcache import Engine
 from heatlink.scoring.top import NO_ITEM, OverBudget, Queries, View, top
 from heatlink.scoring.windows import WindowStore
+from tests.conftest import always_use_rows
 from tests.support.kernels import best, query_of
 
 SHAPE = (90, 300)
@@ -181,3 +183,18 @@ def test_among_several_queries_only_those_over_the_budget_go_without(timed):
     assert 0 < len(some.over_budget) < SHAPE[0]
     whole.items[some.over_budget] = NO_ITEM
     assert (some.items == whole.items).all()
+
+
+@pytest.mark.parametrize("default_uses_rows", [True, False])
+def test_an_ordered_list_never_takes_the_memory_of_cached_rows(monkeypatch, default_uses_rows):
+    always_use_rows(monkeypatch)
+    engine, budget = Engine(Graph(SHAPE, *generate(*SHAPE, 3000))), 100_000
+    engine.default_uses_rows = default_uses_rows
+    engine.settle(budget)
+    rows, view = engine.cache, View(engine.graph.snapshot, np.zeros(SHAPE[1], np.int32))
+    view.windows = engine.windows
+    for user in range(SHAPE[0]):
+        scores_of(view, user, formula_for(SCORINGS[2]))
+    engine.settle(budget)
+    assert engine.cache is rows and 0 < rows.nbytes <= engine.cached_bytes <= budget
+    assert (engine.windows.nbytes == 0) == default_uses_rows

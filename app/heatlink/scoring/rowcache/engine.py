@@ -16,6 +16,9 @@ MAX_STALE_USERS = 5000
 # longer to apply the larger the graph is.
 QUIET_SECONDS, QUIET_SECONDS_PER_LINK = 0.5, 1e-7
 KEPT_SECONDS = 3600  # for which a cache outlasts its last use
+# Where memory is short, rows come first: they take long to build, and a list is many times slower
+# without them. Windows get what is left, and this share at least unless the default uses rows.
+WINDOWS_SHARE = 1 / 8
 BUILD_STEP_SECONDS, FOLD_SECONDS = 0.02, 0.002
 
 
@@ -72,7 +75,12 @@ class Engine:
 
     @property
     def wanted_bytes(self) -> int:
-        return self._rows_want + self.windows.wanted_bytes
+        with_reserve = math.ceil(self._rows_want / (1 - self._reserved_share))
+        return max(self._rows_want + self.windows.wanted_bytes, with_reserve)
+
+    @property
+    def _reserved_share(self) -> float:
+        return 0 if self.default_uses_rows else WINDOWS_SHARE
 
     @property
     def is_warm(self) -> bool:
@@ -84,10 +92,11 @@ class Engine:
 
         One thread calls this, beside any number of readers and the writer.
         """
-        cache, for_windows = self.cache, max(budget - self._rows_want, budget // 2)
+        cache, reserved = self.cache, int(budget * self._reserved_share)
+        for_windows = max(budget - self._rows_want, reserved)
         if self.windows.allow(for_windows, idle_seconds=KEPT_SECONDS):
             return True
-        budget -= min(self.windows.wanted_bytes, for_windows)
+        budget -= reserved
         if self.graph.is_fragmented:
             self.graph.compact()
         elif not (self.wants_rows or hurry):
