@@ -1,6 +1,7 @@
 """A second graph, of items and their features: categories, text attributes and title words."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from heatlink.graph.rows import Rows
 from heatlink.scoring.top import OverBudget
 from heatlink.store.ids import Details
 
+KEYS_AT_ONCE = 5000  # for which the GIL is held
 _WORD = re.compile(r"\w\w+")
 
 
@@ -52,7 +54,7 @@ class _Indexer(Follower):
         graph, known = self._graph, self._keys
         gained: list[int] = []
         lost: list[int] = []
-        for key in keys.tolist():
+        for key in self._concerned(catalogue, keys):
             now = {
                 known.setdefault(name, len(known)) for name in features_of(catalogue.describe(key))
             }
@@ -70,6 +72,14 @@ class _Indexer(Follower):
             graph.compact()
         self._features = self._measured()
         return self._features
+
+    def _concerned(self, catalogue: Catalogue, keys: Array) -> Iterator[int]:
+        """Those that are described, or that had features. Most of a large catalogue may be bare."""
+        had = self._graph.snapshot.users.degrees
+        for start in range(0, len(keys), KEYS_AT_ONCE):
+            part = keys[start : start + KEYS_AT_ONCE].tolist()
+            found = zip(part, catalogue.details.get_each(part), strict=True)
+            yield from [key for key, details in found if details or (key < len(had) and had[key])]
 
     def _measured(self) -> Features:
         by_item, by_feature = self._graph.snapshot[:2]

@@ -17,6 +17,7 @@ from heatlink.store import blobs, datasets
 from heatlink.store.overrides import Overrides
 
 STEP_SECONDS = 0.1
+REST_SECONDS = 0.004  # a write that waits for a row in Postgres can be overtaken by the next step
 MIN_STEP, MAX_STEP = 500, 200_000
 READING_SHARE = 0.3
 COUNTED = "added", "existing", "updated", "blocks", "hidden", "position"
@@ -69,6 +70,7 @@ def run(attempt: Attempt) -> None:
     while not options.dry_run and result["position"] < steps.total:
         fitting = size * STEP_SECONDS / _write_step(attempt, steps, result, size)
         size = int(min(max(fitting, MIN_STEP), 2 * size, MAX_STEP))
+        time.sleep(REST_SECONDS)
 
 
 def _write_step(
