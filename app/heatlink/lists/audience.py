@@ -7,7 +7,6 @@ import numpy as np
 
 from heatlink.arrays import Array
 from heatlink.datasets.state import State
-from heatlink.graph.kinds import BLOCK
 from heatlink.lists import pipeline, sources
 from heatlink.lists.plan import Plan
 from heatlink.schemas.recommendations import Options
@@ -43,9 +42,11 @@ def audience(state: State, item: int, count: int) -> tuple[Array, Array]:
 
 
 def _having(state: State, item: int) -> Array:
-    """The users for whom the item is never listed."""
-    holders, marks, relisted = state.graph.items.of(item), state.marks, state.kinds.relisted
+    """By user, whether the item is never listed for them."""
+    marks, relisted = state.marks, state.kinds.relisted
+    has_it = np.zeros(len(state.graph.users.spans), bool)
+    has_it[state.graph.items.of(item)] = True
     if relisted:
-        lookers = np.setdiff1d(marks.users_with(item, relisted), marks.users_with(item, ~relisted))
-        holders = np.setdiff1d(holders, lookers)
-    return np.append(holders, marks.users_with(item, BLOCK))
+        has_it[marks.users_with(item, relisted)] = False
+    has_it[marks.users_with(item, ~relisted)] = True  # a block too
+    return has_it
