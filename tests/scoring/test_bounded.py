@@ -1,5 +1,7 @@
 """The walks that go by time, against their plain versions."""
 
+import weakref
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ from harness.synthetic import generate
 from heatlink.graph.adjacency import Graph
 from heatlink.graph.rows import Rows
 from heatlink.schemas.scoring import Scoring
-from heatlink.scoring import explain, reference
+from heatlink.scoring import explain, reference, windows
 from heatlink.scoring.algorithms import formula_of
 from heatlink.scoring.formula import ORDERED
 from heatlink.scoring.rowcache import Engine
@@ -198,3 +200,14 @@ def test_an_ordered_list_never_takes_the_memory_of_cached_rows(monkeypatch, defa
     engine.settle(budget)
     assert engine.cache is rows and 0 < rows.nbytes <= engine.cached_bytes <= budget
     assert (engine.windows.nbytes == 0) == default_uses_rows
+
+
+def test_a_table_that_makes_way_for_another_window_leaves_memory(timed, monkeypatch):
+    monkeypatch.setattr(windows, "PATIENCE_SECONDS", 0)
+    view, tables = View(timed[0].graph, timed[0].recent), []
+    view.windows.allow(1 << 20)
+    for window in (3, 4, 3, 4):
+        scores_of(view, 0, formula := formula_for({"algorithm": "ordered", "window": window}))
+        with view.windows.lending(view.graph, formula) as table:
+            tables.append(weakref.ref(table.words))
+    assert [table() is not None for table in tables] == [False, False, False, True]

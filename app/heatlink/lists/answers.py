@@ -56,7 +56,7 @@ def described(
         for place, origin in enumerate(origins):
             if origin:
                 entries[place]["source"] = names[origin][0]
-        if plan.options.explain:
+        if plan.options.explain and row not in lists.over_budget:
             heated = {
                 k: e for k, e in zip(keys, entries, strict=True) if e["source"] == "diffusion"
             }

@@ -53,6 +53,9 @@ class View:
                 reader, kept = rowcache.reader_for(self.cached), windows._replace(arena=graph.arena)
                 inputs = inputs._replace(cache=reader, windows=kept)
             held = self._inputs[key] = _HOLD[windows is None](inputs)
+            for other in [*self._inputs] if windows else ():
+                if other[2] is not None and self.windows.has_dropped(other[2]):
+                    self._inputs.pop(other, None)  # or its table would stay in memory
         return held
 
 

@@ -110,6 +110,10 @@ class WindowStore:
             tables = [*self._free, *self._lent.values()]
         return sum(min(int(t.taken[0]), len(t.tags)) * _entry_bytes(t.window) for t in tables)
 
+    def has_dropped(self, stamp: int) -> bool:
+        with self._lock:
+            return all(t.stamp != stamp for t in (NO_WINDOWS, *self._free, *self._lent.values()))
+
     def allow(self, budget: int, threads: int = 1, idle_seconds: float = math.inf) -> bool:
         """Share `budget` bytes among so many threads. Returns whether any table was dropped."""
         with self._lock:
