@@ -266,3 +266,12 @@ def test_single_letters_that_can_be_cells_may_still_be_names(read):
 def test_a_surveys_last_row_goes_only_if_it_is_one_of_totals(read, last, rows):
     survey = f"damage,what\nlight,car\nlight,van\nheavy,car\n{last}\n"
     assert len(read(survey, layout="categorical")[0]) == rows
+
+
+@pytest.mark.parametrize("name", ["Respondent", "user", "emp_id"])
+def test_a_surveys_respondents_may_stand_in_any_column(read, name):
+    survey = f"diet,{name}\nany,ann\nvegan,bob\nany,cy\n"
+    assert read(survey, layout="categorical")[1:] == (
+        ["ann", "bob", "cy"],
+        ["diet=any", "diet=vegan"],
+    )

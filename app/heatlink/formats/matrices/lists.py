@@ -198,12 +198,18 @@ def _label_among(
     if (given := layout.label_column) is not None:
         return None if given == "none" else columns.named(names, "label_column", given)
     first = fields[0]
-    ids = (n for n, field in fields.items() if ends_in_id(names[n]) and len({*field}) == len(first))
+    ids = (
+        n for n, field in fields.items() if _names_people(names[n]) and len({*field}) == len(first)
+    )
     name = plain(names[0])
-    is_named = not name or name.endswith(("id", "name", "respondent")) or fits(name, "user")
+    is_named = not name or name.endswith(("id", "name")) or _names_people(name)
     is_worded = len(first) > 10 and all(cells.number(value) is None for value in first)
     is_id = is_named or is_worded or (len(first) > 3 and counts_up(first))
     return 0 if is_id and len(set(first)) == len(first) else next(ids, None)
+
+
+def _names_people(name: str) -> bool:
+    return ends_in_id(name) or plain(name).endswith("respondent") or fits(name, "user")
 
 
 def _answers(
