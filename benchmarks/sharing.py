@@ -2,30 +2,16 @@
 
 import time
 from contextlib import ExitStack
-from functools import partial
 
 from benchmarks import service
 from benchmarks.report import speedup, timed
 from harness.server import HEATLINK, Process, Server, eventually
 
 SHARPENED = {"algorithm": "diffusion", "sharpness": 2}
-
-
-def exported(client, **options):
-    """The job alone. Its download is the API's work, and no worker can share that."""
-    id_ = client.wait(client.submit("recommendation_export", **options).id).id
-    return lambda: client.result(id_, "parquet")
-
-
-def evaluated(client):
-    result = client.evaluate([SHARPENED], split="random", seed=0)
-    return lambda: result
-
-
 CASES = {
-    "evaluation": ("2m", evaluated),
-    "export": ("2m", partial(exported, **SHARPENED)),
-    "quick-export": ("20m", partial(exported, algorithm="ordered")),
+    "evaluation": ("2m", lambda client: client.evaluate([SHARPENED], split="random", seed=0)),
+    "export": ("2m", lambda client: client.export_recommendations("parquet", **SHARPENED)),
+    "quick-export": ("20m", lambda c: c.export_recommendations("parquet", algorithm="ordered")),
 }
 
 
@@ -38,11 +24,7 @@ def run(case):
             worker = stack.enter_context(Process(url, "worker", command=command))
             eventually(lambda worker=worker: "Worker ready" in worker.log)
             time.sleep(3)  # for its kernels to load
-            spent, fetch = timed(lambda: job(client))
-            runs.append((spent, *timed(fetch)))
-    (alone, first_download, first), (shared, second_download, second) = runs
+            runs.append(timed(lambda: job(client)))
+    (alone, first), (shared, second) = runs
     assert first == second
     speedup(f"{case}, {name}", shared, "one worker", alone, 1.7)
-    if job is not evaluated:
-        totals = shared + second_download, "one worker", alone + first_download
-        speedup(f"{case}, {name}, with its download", *totals, 1.7)

@@ -25,7 +25,7 @@ function outcome(job) {
     ${isUnfinished(job) && html`<progress aria-label="Progress" value=${job.progress.fraction}></progress>`}
     ${job.error && html`<p class="error">${inOurWords(job.error.detail)}</p>`}
     ${hasStored && job.status !== "queued" && html`<p>${stored(job)}</p>`}
-    ${job.kind === "factorization" && html`<p>${goalOf(job)}${job.progress.error != null && `: ${counted(job.progress.error, "error")} at rank ${job.progress.rank}`}</p>`}
+    ${job.kind === "factorization" && html`<p>${goalOf(job)}</p>`}
     <small>${seconds}</small>`;
 }
 
